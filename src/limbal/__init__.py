@@ -1,0 +1,1 @@
+"""Make, edit and recognise near-infrared iris images."""

@@ -1,0 +1,1 @@
+"""What an image shows: boundaries, quality and the scene behind it."""

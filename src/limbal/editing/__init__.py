@@ -1,0 +1,1 @@
+"""Identity-preserving edits by gradient-guided latent traversal."""

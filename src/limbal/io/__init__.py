@@ -1,0 +1,1 @@
+"""Images, ISO records, manifests and weight files."""

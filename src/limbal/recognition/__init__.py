@@ -1,0 +1,1 @@
+"""Unwrapping, iris codes, matching and galleries."""
