@@ -1,0 +1,76 @@
+"""Image files, ISO records among them."""
+
+import logging
+from base64 import b64encode
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from limbal.errors import FileError
+from limbal.io import records
+from limbal.io.files import reading, refuse_overwrite, write_file
+from limbal.io.pixels import MAX_PIXELS, as_image, decode, encode
+
+__all__ = ["FORMATS", "MAX_PIXELS", "as_image", "check_writable", "data_uri", "read_image", "write_image"]
+
+FORMATS = {
+    ".png": "PNG",
+    ".tif": "TIFF",
+    ".tiff": "TIFF",
+    ".jpg": "JPEG",
+    ".jpeg": "JPEG",
+    ".jp2": "JPEG2000",
+    ".pgm": "PGM",
+    ".bmp": "BMP",
+    ".iso": "ISO",
+    ".iir": "ISO",
+    ".iso2011": "ISO",
+}
+
+
+def read_image(path: str | Path) -> NDArray[np.uint8]:
+    """Read a picture or an ISO/IEC 19794-6 record as 8-bit greys of shape (H, W). The content decides the format."""
+    path = Path(path)
+    with reading(path) as stream:
+        start = stream.read(len(records.MAGIC))
+        if not start:
+            raise FileError(f"{path}: the file is empty")
+        if start != records.MAGIC:
+            stream.seek(0)
+            return decode(stream, path)
+    first, *others = records.read_record(path).representations
+    if others:
+        logging.getLogger(__name__).warning("%s: reading the first of the record's %d images", path, 1 + len(others))
+    return first.image
+
+
+def write_image(path: str | Path, image: NDArray[np.uint8], *, note: str, force: bool = False) -> None:
+    """Write an image in the format of the path's suffix, with `note`, such as "Edited by Limbal", in its metadata."""
+    path, image = Path(path), as_image(image)
+    format = _format(path, noted=bool(note))
+    if format == "ISO":
+        records.write_record(path, records.Record((records.represent(image),)), note=note, force=force)
+    else:
+        write_file(path, encode(image, format, note), force=force)
+
+
+def check_writable(path: str | Path, force: bool) -> None:
+    """Raise the error that writing an image and its note to `path` would, before the work of making it."""
+    _format(Path(path), noted=True)
+    refuse_overwrite(Path(path), force)
+
+
+def _format(path: Path, *, noted: bool) -> str:
+    format = FORMATS.get(path.suffix.lower())
+    choices = ", ".join(suffix for suffix, name in FORMATS.items() if name != "BMP")
+    if format is None:
+        raise FileError(f"{path}: the suffix names no image format that can be written; use one of {choices}")
+    if format == "BMP" and noted:
+        raise FileError(f"{path}: BMP has no place to say that an image is synthetic or edited; use one of {choices}")
+    return format
+
+
+def data_uri(image: NDArray[np.uint8]) -> str:
+    """Return a grey (H, W) or RGB (H, W, 3) image as a PNG `data:` URI, for an HTML page."""
+    return "data:image/png;base64," + b64encode(encode(image, "PNG")).decode()
