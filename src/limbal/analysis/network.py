@@ -1,0 +1,65 @@
+"""The segmenter's network: a small U-Net, which also regresses gaze."""
+
+from enum import IntEnum
+from itertools import pairwise
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+CROP_SIZE = 160
+CROP_REACH = 1.35  # a crop's half-width, in iris radii
+GAZE_UNIT = 30.0  # degrees
+
+
+class Channel(IntEnum):
+    """The maps that the network draws. The two discs include their hidden parts."""
+
+    PUPIL = 0
+    IRIS = 1
+    BELOW_UPPER_LID = 2
+    ABOVE_LOWER_LID = 3
+    LASH = 4
+    GLINT = 5
+
+
+def block(inputs: int, outputs: int, kernel: int = 3, stride: int = 1) -> nn.Sequential:
+    convolution = nn.Conv2d(inputs, outputs, kernel, stride, (kernel - 1) // 2, bias=False)
+    return nn.Sequential(convolution, nn.BatchNorm2d(outputs), nn.ReLU(inplace=True))
+
+
+def fold_batch_norm(network: nn.Module) -> None:
+    """Freeze a trained network of `block`s, and merge each normalisation into its convolution for speed."""
+    network.eval().requires_grad_(False)
+    for module in list(network.modules()):
+        if isinstance(module, nn.Sequential) and len(module) == 3 and isinstance(module[1], nn.BatchNorm2d):
+            module[0] = nn.utils.fuse_conv_bn_eval(module[0], module[1])  # type: ignore[type-var]
+            del module[1]
+    network.requires_grad_(False).to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+
+
+class SegmenterNetwork(nn.Module):
+    def __init__(self) -> None:
+        super().__init__()
+        widths = (16, 32, 48, 64, 96)
+        self.stem = block(1, widths[0], kernel=6, stride=2)
+        self.down = nn.ModuleList(nn.Sequential(block(a, b, stride=2), block(b, b)) for a, b in pairwise(widths))
+        self.middle = block(widths[-1], widths[-1])
+        self.narrow = nn.ModuleList(nn.Conv2d(b, a, 1) for a, b in pairwise(widths))
+        self.up = nn.ModuleList(block(width, width) for width in widths[:-1])
+        self.maps = nn.Conv2d(widths[0], 4 * len(Channel), 1)
+        self.gaze = nn.Sequential(nn.Linear(widths[-1], 64), nn.ReLU(), nn.Linear(64, 2))
+
+    def forward(self, images: Tensor) -> tuple[Tensor, Tensor]:
+        """From images (B, 1, H, W), with sides that 32 divides, to logits (B, 6, H, W) and gaze (B, 2) in degrees."""
+        spread, mean = torch.std_mean(images, dim=(2, 3), keepdim=True)
+        x = self.stem((images - mean) / (spread + 0.01)).contiguous(memory_format=torch.channels_last)
+        skips = []
+        for down in self.down:
+            skips.append(x)
+            x = down(x)
+        x = x + self.middle(x)
+        gaze = GAZE_UNIT * self.gaze(x.mean((2, 3))).float()
+        for narrow, up, skip in zip(self.narrow[::-1], self.up[::-1], skips[::-1], strict=True):
+            x = up(skip + F.interpolate(narrow(x), scale_factor=2, mode="bilinear"))
+        return F.pixel_shuffle(self.maps(x).contiguous(), 2).float(), gaze

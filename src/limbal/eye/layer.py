@@ -1,0 +1,37 @@
+"""Differentiable texture look-ups."""
+
+from dataclasses import dataclass
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+
+def look_up(texture: Tensor, x: Tensor, y: Tensor, mode: str = "bicubic") -> Tensor:
+    """Sample (..., H, W) at pixel positions of shape (h, w), which gives (..., h, w). Edges continue outwards."""
+    height, width = texture.shape[-2:]
+    grid = torch.stack(torch.broadcast_tensors((2 * x + 1) / width - 1, (2 * y + 1) / height - 1), dim=-1)
+    # PyTorch shares this work among threads by batch only, so the rows are dealt into two.
+    parts = 2 - len(grid) % 2
+    batch = texture.reshape(1, -1, height, width).expand(parts, -1, -1, -1)
+    sampled = F.grid_sample(batch, grid.unflatten(0, (parts, -1)), mode, "border", align_corners=False)
+    return sampled.transpose(0, 1).reshape(*texture.shape[:-2], *grid.shape[:2])
+
+
+def look_up_ring(ring: Tensor, turn: Tensor, row: Tensor, mode: str = "bicubic") -> Tensor:
+    """Sample (rows, angles), whose columns close into a ring, at fractions of a turn."""
+    wrapped = torch.cat([ring[:, -2:], ring, ring[:, :3]], dim=1)
+    return look_up(wrapped, turn % 1 * ring.shape[1] + 2, row, mode)
+
+
+@dataclass(frozen=True)
+class Layer:
+    """A flat texture, placed in millimetres."""
+
+    pixels: Tensor  # (..., H, W)
+    left: float  # the centre of the first pixel
+    top: float
+    pitch: float  # millimetres a pixel
+
+    def at(self, x: Tensor, y: Tensor, mode: str = "bicubic") -> Tensor:
+        return look_up(self.pixels, (x - self.left) / self.pitch, (y - self.top) / self.pitch, mode)

@@ -1,0 +1,45 @@
+"""The plane of the face, and how the lids move in it."""
+
+import torch
+from torch import Tensor
+
+from limbal.eye import optics
+from limbal.eye.scene import Camera, Scene, State
+
+PIVOT_DEPTH = 10.5  # from the limbus back to the centre of rotation
+LID_WIDTH = 12.0  # a lid's movement fades towards the corners over this distance
+LID_HEIGHT = 9.0  # and up the skin over this one
+
+
+def curves(lids: Tensor, x: Tensor) -> tuple[Tensor, Tensor]:
+    """The heights at x of the upper and the lower of two quadratics."""
+    upper, lower = (a + (b + c * x) * x for a, b, c in lids)
+    return upper, lower
+
+
+def face_plane(state: State, camera: Camera, x: Tensor, y: Tensor) -> tuple[Tensor, Tensor]:
+    """The points of the face that the camera sees at (x, y) from the centre of the limbus."""
+    origin = PIVOT_DEPTH * (optics.axis(camera.face, camera.face_vertical) - optics.axis(state.gaze, state.gaze_vertical))
+    x = (x - origin[0]) / optics.radians(camera.face).cos()
+    y = (y - origin[1]) / optics.radians(camera.face_vertical).cos()
+    roll = optics.radians(state.roll)
+    return x * roll.cos() - y * roll.sin(), x * roll.sin() + y * roll.cos()
+
+
+def face_at_rest(scene: Scene, x: Tensor, y: Tensor) -> tuple[Tensor, Tensor]:
+    """The points of the face seen at (x, y), traced back to where they lay before the lids moved.
+
+    Everything near a margin moves with it as one piece, so lashes keep their shape.
+    """
+    x, y = face_plane(scene.state, scene.camera, x, y)
+    upper, lower = curves(scene.anatomy.lids, x)
+    share = torch.exp(-((x / LID_WIDTH) ** 4))
+    rise, drop = scene.state.upper_lid * share, scene.state.lower_lid * share
+    upper, lower = upper - rise, lower + drop
+    shift = torch.lerp(rise, -drop, _smoothstep((y - upper) / (lower - upper).clamp(min=1.0)))
+    return x, y + shift * (1 - _smoothstep(torch.maximum(upper - y, y - lower) / LID_HEIGHT - 0.2))
+
+
+def _smoothstep(t: Tensor) -> Tensor:
+    t = t.clamp(0, 1)
+    return t * t * (3 - 2 * t)

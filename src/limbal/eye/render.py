@@ -1,0 +1,92 @@
+"""From a scene to its image, and to the exact boundaries and masks of that image."""
+
+import math
+from dataclasses import dataclass
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from limbal.eye import lids, optics, sensor
+from limbal.eye.layer import look_up_ring
+from limbal.eye.scene import Anatomy, Camera, Scene
+from limbal.eye.tissue import DEEPEST, Annulus
+
+
+def render(scene: Scene) -> Tensor:
+    """The image (H, W) of a scene, from 0 to 1."""
+    return sensor.capture(light(scene), scene.camera)
+
+
+def light(scene: Scene) -> Tensor:
+    """What reaches the camera, before its lens and sensor."""
+    x, y = view_plane(scene.camera)
+    passed, skin = scene.textures.face.at(*lids.face_at_rest(scene, x, y))
+    rows, columns = _extent(passed.amax(1) > 1e-3), _extent(passed.amax(0) > 1e-3)
+    x, y = x[:, columns], y[rows]
+    seen = torch.lerp(eyeball(scene, x, y), torch.ones(()), glints(scene, x, y)) * passed[rows, columns]
+    return skin + F.pad(seen, (columns.start, skin.shape[1] - columns.stop, rows.start, skin.shape[0] - rows.stop))
+
+
+def eyeball(scene: Scene, x: Tensor, y: Tensor) -> Tensor:
+    """The pupil, iris and sclera at (x, y) in the view plane, with nothing in front of them."""
+    anatomy, textures, pose = scene.anatomy, scene.textures, optics.pose(scene.state)
+    hit = optics.trace(anatomy, pose, x, y)
+    depth, turn, outside = Annulus.of(anatomy, scene.state.pupil_ratio).to_tissue(hit.iris)
+    iris = look_up_ring(textures.iris, turn, depth / DEEPEST * (len(textures.iris) - 1))
+    iris = textures.pupil + (iris - textures.pupil) * torch.sigmoid(outside / anatomy.pupil_softness)
+    sclera = textures.sclera.at(*optics.trace_sclera(anatomy, pose, x, y))
+    return torch.lerp(sclera, iris, torch.sigmoid(hit.inside / anatomy.limbus_softness))
+
+
+def glints(scene: Scene, x: Tensor, y: Tensor) -> Tensor:
+    """The opacity of the reflections at (x, y) in the view plane."""
+    centre = cornea_centre(scene.anatomy, optics.pose(scene.state))
+    return scene.textures.glints.at(x - centre[0], y - centre[1])
+
+
+def cornea_centre(anatomy: Anatomy, pose: Tensor) -> Tensor:
+    """The cornea's centre of curvature in the view plane, which is where a light beside the camera reflects."""
+    return pose[:2, 2] * (anatomy.cornea_radius - optics.sag(anatomy))
+
+
+def view_plane(camera: Camera) -> tuple[Tensor, Tensor]:
+    """Millimetres from the centre of the limbus for each column (1, W) and each row (H, 1)."""
+    x, y = torch.arange(camera.width)[None], torch.arange(camera.height)[:, None]
+    return (x - camera.x) / camera.scale, (y - camera.y) / camera.scale
+
+
+@dataclass(frozen=True)
+class Regions:
+    """Exact masks (H, W), with edges one pixel wide. The discs include their hidden parts."""
+
+    pupil: Tensor
+    iris: Tensor
+    below_upper_lid: Tensor
+    above_lower_lid: Tensor
+
+
+def regions(scene: Scene) -> Regions:
+    x, y = view_plane(scene.camera)
+    hit = optics.trace(scene.anatomy, optics.pose(scene.state), x, y)
+    *_, outside = Annulus.of(scene.anatomy, scene.state.pupil_ratio).to_tissue(hit.iris)
+    across, down = lids.face_at_rest(scene, x, y)
+    upper, lower = lids.curves(scene.anatomy.lids, across)
+    distances = torch.minimum(-outside, hit.inside), hit.inside, down - upper, lower - down
+    return Regions(*((distance * scene.camera.scale + 0.5).clamp(0, 1) for distance in distances))
+
+
+def outlines(scene: Scene, points: int = 64) -> tuple[Tensor, Tensor]:
+    """The exact pupil margin and limbus, each as pixel positions (2, points)."""
+    anatomy, camera, pose = scene.anatomy, scene.camera, optics.pose(scene.state)
+    turn = torch.arange(points)[None] / points
+    margin = Annulus.of(anatomy, scene.state.pupil_ratio).from_tissue(torch.zeros(()), turn)
+    pupil = optics.project(anatomy, pose, margin)[:, 0]
+    limbus = anatomy.limbus_radius * pose[:2, :2] @ torch.cat([(math.tau * turn).cos(), (math.tau * turn).sin()])
+    centre = torch.stack([torch.as_tensor(camera.x), torch.as_tensor(camera.y)])[:, None]
+    return centre + camera.scale * pupil, centre + camera.scale * limbus
+
+
+def _extent(present: Tensor) -> slice:
+    where = present.nonzero()
+    return slice(int(where[0]), int(where[-1]) + 1) if len(where) else slice(0, 1)

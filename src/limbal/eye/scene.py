@@ -1,0 +1,82 @@
+"""A scene: everything that decides one picture of an eye.
+
+Lengths are millimetres. The origin is the centre of the limbus, with x to the right, y down and z into the eye.
+A field of type `Scalar` may be a tensor, and `render` is differentiable in it.
+"""
+
+from dataclasses import dataclass, field
+
+import torch
+from torch import Tensor
+
+from limbal.eye.layer import Layer
+
+Scalar = float | Tensor
+
+
+@dataclass(frozen=True)
+class Anatomy:
+    """The shape of one eye. The defaults are Navarro's schematic eye at 850 nm, with a single corneal surface."""
+
+    cornea_radius: Scalar = 7.72
+    asphericity: Scalar = -0.26
+    refractive_index: Scalar = 1.33
+    limbus_radius: Scalar = 5.92
+    limbus_softness: Scalar = 0.1
+    iris_depth: Scalar = 3.6  # behind the corneal apex, 2 mm from the axis
+    iris_cone: Scalar = 8.3  # degrees; the pupil's margin stands in front of the root
+    pupil_offset: Tensor = field(default_factory=lambda: torch.zeros(2))
+    pupil_shape: Tensor = field(default_factory=lambda: torch.ones(8))  # relative radius at equal steps of angle
+    pupil_softness: Scalar = 0.03
+    # Each lid's margin is y = a + bx + cx² in the plane of the face. The rows are the upper and the lower lid.
+    lids: Tensor = field(default_factory=lambda: torch.tensor([[-4.5, 0.0, 0.03], [5.5, 0.0, -0.02]]))
+
+
+@dataclass(frozen=True)
+class State:
+    """What an eye can change. Angles are degrees."""
+
+    pupil_ratio: Scalar = 40.0  # as seen from the front, through the cornea
+    gaze: Scalar = 0.0
+    gaze_vertical: Scalar = 0.0
+    roll: Scalar = 0.0
+    upper_lid: Scalar = 0.0  # how far each lid has opened from its place in the anatomy
+    lower_lid: Scalar = 0.0
+
+
+@dataclass(frozen=True)
+class Camera:
+    """A distant camera and its light."""
+
+    height: int = 480
+    width: int = 640
+    x: Scalar = 319.5  # the pixel at the centre of the limbus
+    y: Scalar = 239.5
+    scale: Scalar = 18.0  # pixels a millimetre
+    # Where the face points, in degrees. It is 0 when the eye turned under still lids, and the gaze when the camera moved.
+    face: Scalar = 0.0
+    face_vertical: Scalar = 0.0
+    defocus: Scalar = 0.0  # the blur's variance in pixels²; below 0 it sharpens
+    gain: Scalar = 1.0
+    offset: Scalar = 0.0
+    noise: Scalar = 0.0  # the standard deviation at white
+    noise_seed: int = 0
+
+
+@dataclass(frozen=True)
+class Textures:
+    """The greys of a scene, from back to front."""
+
+    pupil: float
+    iris: Tensor  # (rows, angles), in tissue coordinates
+    sclera: Layer  # on the eyeball, seen along its axis
+    glints: Layer  # the opacity of white reflections, about the cornea's centre of curvature
+    face: Layer  # two channels: the share of the eyeball's light that passes lids and lashes, and the skin's own
+
+
+@dataclass(frozen=True)
+class Scene:
+    anatomy: Anatomy
+    state: State
+    camera: Camera
+    textures: Textures

@@ -1,0 +1,36 @@
+"""The lens and the sensor: focus, exposure and noise."""
+
+import math
+
+import torch
+import torch.nn.functional as F
+from scipy.fft import next_fast_len
+from torch import Tensor
+
+from limbal.eye.scene import Camera, Scalar
+
+
+def capture(light: Tensor, camera: Camera) -> Tensor:
+    """The image that a camera makes of the light (H, W) that reaches it."""
+    image = refocus(light, camera.defocus) * camera.gain + camera.offset
+    if torch.is_tensor(camera.noise) or camera.noise:
+        grain = torch.randn(image.shape, generator=torch.Generator().manual_seed(camera.noise_seed))
+        image = image + camera.noise * grain * (0.2 + 0.8 * image.clamp(min=0)).sqrt()
+    return image.clamp(0, 1)
+
+
+def refocus(image: Tensor, variance: Scalar) -> Tensor:
+    """Blur by a Gaussian of this variance, or undo one if it is negative.
+
+    Sharpening levels off at high frequencies, which hold only noise.
+    """
+    variance = torch.as_tensor(variance)
+    height, width = image.shape
+    margin = 4 + math.ceil(3 * abs(variance.item()) ** 0.5)
+    rows, columns = (next_fast_len(size + 2 * margin, real=True) for size in image.shape)
+    padded = F.pad(image[None], (margin, columns - width - margin, margin, rows - height - margin), "replicate")[0]
+    frequency = math.tau**2 * (torch.fft.fftfreq(rows)[:, None] ** 2 + torch.fft.rfftfreq(columns) ** 2)
+    if variance < 0:
+        frequency = frequency / (1 + frequency**2 / 2)
+    spectrum = torch.fft.rfft2(padded) * torch.exp((-variance / 2 * frequency).clamp(min=-30))
+    return torch.fft.irfft2(spectrum, padded.shape)[margin : margin + height, margin : margin + width]

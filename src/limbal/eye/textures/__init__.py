@@ -1,0 +1,1 @@
+"""Procedural textures for simulated eyes."""
