@@ -1,0 +1,112 @@
+"""Data sets: images with their identities, from a CSV manifest or a folder."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from unicodedata import normalize
+
+from limbal.errors import FileError
+from limbal.io.files import file_errors
+from limbal.io.folders import SUFFIXES, find_images
+from limbal.io.layouts import parse_paths
+from limbal.io.tables import read_table
+
+_EYES = {"l": "L", "left": "L", "os": "L", "r": "R", "right": "R", "od": "R", "": ""}
+
+
+@dataclass(frozen=True)
+class Entry:
+    """One image. `key` is its POSIX path from the folder or the manifest, and `eye` is "L", "R" or ""."""
+
+    path: Path
+    key: str
+    subject: str
+    eye: str
+    session: str | None = None
+    gaze: float | None = None
+
+    @property
+    def identity(self) -> tuple[str, str]:
+        """(subject, eye): a person's two irises are as unlike as two strangers'."""
+        return self.subject, self.eye
+
+
+def read_dataset(source: Path, pattern: str | None = None) -> list[Entry]:
+    """List a manifest's images in its order, or a folder's in sorted order, by `pattern` or a usual layout."""
+    with file_errors(source, "read"):
+        if source.is_dir():
+            return _read_folder(source, pattern)
+        if source.exists() and source.suffix.lower() in SUFFIXES:
+            raise FileError(f"{source}: expected a folder or a CSV manifest, got one image")
+        if source.exists() and pattern:
+            raise FileError(f"{source}: a pattern is for a folder, not for a manifest")
+        return _read_manifest(source)
+
+
+def read_masks_manifest(source: Path) -> list[tuple[Path, Path]]:
+    """List the (image, mask) pairs of a CSV file with the columns `path,mask`."""
+    return [
+        (_file(source, line, row, "path"), _file(source, line, row, "mask"))
+        for line, row in read_table(source, ("path", "mask"))
+    ]
+
+
+def _read_folder(folder: Path, pattern: str | None) -> list[Entry]:
+    if pattern is None and (folder / "manifest.csv").is_file():
+        return _read_manifest(folder / "manifest.csv")
+    paths = find_images([folder])
+    keys = [path.relative_to(folder).as_posix() for path in paths]
+    fields = parse_paths(folder, keys, pattern)
+    return [_entry(path, key, row, str(path)) for path, key, row in zip(paths, keys, fields, strict=True)]
+
+
+def _read_manifest(source: Path) -> list[Entry]:
+    entries = []
+    lines: dict[Path, int] = {}
+    for line, row in read_table(source, ("path", "subject", "eye")):
+        path = _file(source, line, row, "path")
+        key = (path.relative_to(source.parent) if path.is_relative_to(source.parent) else path).as_posix()
+        if (first := lines.setdefault(path, line)) != line:
+            raise FileError(f"{source}: line {line}: {key} is already on line {first}")
+        entries.append(_entry(path, key, row, f"{source}: line {line}"))
+    _refuse_doubtful_eyes(source, entries)
+    return entries
+
+
+def _file(source: Path, line: int, row: dict[str, str], column: str) -> Path:
+    path = source.parent / row[column].replace("\\", "/")
+    with file_errors(source, f"read the {column} on line {line}"):
+        if not path.is_file():
+            cause = f"there is no file {str(path)!r}" if row[column] else f"the {column} is empty"
+            raise FileError(f"{source}: line {line}: {cause}")
+    return path
+
+
+def _entry(path: Path, key: str, row: dict[str, str], place: str) -> Entry:
+    if not row["subject"]:
+        raise FileError(f"{place}: the subject is empty")
+    eye = _EYES.get(row.get("eye", "").lower())
+    if eye is None:
+        raise FileError(f"{place}: expected the eye as L, R, left, right or an empty cell, got {row['eye']!r}")
+    gaze = _degrees(row["gaze"], place) if row.get("gaze") else None
+    subject = normalize("NFC", row["subject"])  # macOS spells accents another way, which would split a subject in two.
+    return Entry(path, key, subject, eye, row.get("session") or None, gaze)
+
+
+def _degrees(text: str, place: str) -> float:
+    try:
+        gaze = float(text.replace(",", "."))  # No gaze is in the thousands, so a comma can only be decimal.
+    except ValueError:
+        gaze = math.nan
+    if not -90 <= gaze <= 90:
+        raise FileError(f"{place}: expected the gaze as degrees from -90 to 90, got {text!r}")
+    return gaze
+
+
+def _refuse_doubtful_eyes(source: Path, entries: Iterable[Entry]) -> None:
+    """An image with no eye would count as a third identity beside a subject's L and R."""
+    labelled: dict[str, bool] = {}
+    for entry in entries:
+        if labelled.setdefault(entry.subject, bool(entry.eye)) != bool(entry.eye):
+            raise FileError(f"{source}: subject {entry.subject!r} has an eye on some rows and none on others")
