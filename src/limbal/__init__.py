@@ -1,1 +1,43 @@
 """Make, edit and recognise near-infrared iris images."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from limbal.errors import FileError, LimbalError, NoIrisError, UnreachableError
+
+if TYPE_CHECKING:
+    from limbal.analysis.measurement import Measurement, measure
+    from limbal.analysis.segmenter import Segmenter
+    from limbal.editing.decoders import Decoder
+    from limbal.editing.editor import Edit, edit
+    from limbal.editing.identity import FilterBank
+    from limbal.editing.problem import LossWeights
+    from limbal.io.images import read_image, write_image
+    from limbal.recognition.recogniser import Comparison, Recogniser, compare, template
+    from limbal.recognition.templates import Template
+
+# Each name is imported when it is first used, so that `limbal --help` does not wait for PyTorch.
+_MODULES = {
+    "analysis.measurement": ("Measurement", "measure"),
+    "analysis.segmenter": ("Segmenter",),
+    "editing.decoders": ("Decoder",),
+    "editing.editor": ("Edit", "edit"),
+    "editing.identity": ("FilterBank",),
+    "editing.problem": ("LossWeights",),
+    "io.images": ("read_image", "write_image"),
+    "recognition.recogniser": ("Comparison", "Recogniser", "compare", "template"),
+    "recognition.templates": ("Template",),
+}
+__all__ = ["FileError", "LimbalError", "NoIrisError", "UnreachableError"]
+__all__ += [name for names in _MODULES.values() for name in names]
+
+
+def __getattr__(name: str) -> object:
+    for module, names in _MODULES.items():
+        if name in names:
+            return getattr(import_module(f"limbal.{module}"), name)
+    raise AttributeError(f"module 'limbal' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,5 +1,8 @@
 """The errors that input can cause. Each message is one line that names the cause."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 
 class LimbalError(Exception):
     """The base of every error that input can cause."""
@@ -12,9 +15,21 @@ class FileError(LimbalError):
 class NoIrisError(LimbalError):
     """An image holds no iris that can be used."""
 
-    def __str__(self) -> str:
-        return f"no iris found: {self.args[0]}"
+    @classmethod
+    def because(cls, reason: str) -> "NoIrisError":
+        return cls(f"no iris found: {reason}")
 
 
 class UnreachableError(LimbalError):
     """An edit's target cannot be met. The message gives the range that can."""
+
+
+@contextmanager
+def naming(path: object) -> Iterator[None]:
+    """Start the message of any error about an image with the file that it came from."""
+    try:
+        yield
+    except FileError:
+        raise
+    except LimbalError as error:
+        raise type(error)(f"{path}: {error}") from error

@@ -48,7 +48,7 @@ class SegmenterNetwork(nn.Module):
         self.narrow = nn.ModuleList(nn.Conv2d(b, a, 1) for a, b in pairwise(widths))
         self.up = nn.ModuleList(block(width, width) for width in widths[:-1])
         self.maps = nn.Conv2d(widths[0], 4 * len(Channel), 1)
-        self.gaze = nn.Sequential(nn.Linear(widths[-1], 64), nn.ReLU(), nn.Linear(64, 2))
+        self.gaze = nn.Sequential(block(widths[-1], 32), nn.AdaptiveAvgPool2d(5), nn.Flatten(), nn.Linear(32 * 25, 2))
 
     def forward(self, images: Tensor) -> tuple[Tensor, Tensor]:
         """From images (B, 1, H, W), with sides that 32 divides, to logits (B, 6, H, W) and gaze (B, 2) in degrees."""
@@ -59,7 +59,7 @@ class SegmenterNetwork(nn.Module):
             skips.append(x)
             x = down(x)
         x = x + self.middle(x)
-        gaze = GAZE_UNIT * self.gaze(x.mean((2, 3))).float()
+        gaze = GAZE_UNIT * self.gaze(x).float() / 10
         for narrow, up, skip in zip(self.narrow[::-1], self.up[::-1], skips[::-1], strict=True):
             x = up(skip + F.interpolate(narrow(x), scale_factor=2, mode="bilinear"))
         return F.pixel_shuffle(self.maps(x).contiguous(), 2).float(), gaze

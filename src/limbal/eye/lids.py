@@ -19,7 +19,9 @@ def curves(lids: Tensor, x: Tensor) -> tuple[Tensor, Tensor]:
 
 def face_plane(state: State, camera: Camera, x: Tensor, y: Tensor) -> tuple[Tensor, Tensor]:
     """The points of the face that the camera sees at (x, y) from the centre of the limbus."""
-    origin = PIVOT_DEPTH * (optics.axis(camera.face, camera.face_vertical) - optics.axis(state.gaze, state.gaze_vertical))
+    origin = PIVOT_DEPTH * (
+        optics.axis(camera.face, camera.face_vertical) - optics.axis(state.gaze, state.gaze_vertical)
+    )
     x = (x - origin[0]) / optics.radians(camera.face).cos()
     y = (y - origin[1]) / optics.radians(camera.face_vertical).cos()
     roll = optics.radians(state.roll)
@@ -36,10 +38,10 @@ def face_at_rest(scene: Scene, x: Tensor, y: Tensor) -> tuple[Tensor, Tensor]:
     share = torch.exp(-((x / LID_WIDTH) ** 4))
     rise, drop = scene.state.upper_lid * share, scene.state.lower_lid * share
     upper, lower = upper - rise, lower + drop
-    shift = torch.lerp(rise, -drop, _smoothstep((y - upper) / (lower - upper).clamp(min=1.0)))
-    return x, y + shift * (1 - _smoothstep(torch.maximum(upper - y, y - lower) / LID_HEIGHT - 0.2))
+    shift = torch.lerp(rise, -drop, smoothstep((y - upper) / (lower - upper).clamp(min=1.0)))
+    return x, y + shift * (1 - smoothstep(torch.maximum(upper - y, y - lower) / LID_HEIGHT - 0.2))
 
 
-def _smoothstep(t: Tensor) -> Tensor:
+def smoothstep(t: Tensor) -> Tensor:
     t = t.clamp(0, 1)
     return t * t * (3 - 2 * t)

@@ -82,6 +82,12 @@ def trace_sclera(anatomy: Anatomy, pose: Tensor, x: Tensor, y: Tensor) -> Tensor
     return (origin - (along + reach) * direction)[:2]
 
 
+def project_sclera(anatomy: Anatomy, pose: Tensor, x: Tensor, y: Tensor) -> Tensor:
+    """Where the camera sees points of that sphere: the inverse of `trace_sclera`."""
+    z = (EYEBALL_RADIUS**2 - anatomy.limbus_radius**2) ** 0.5 - (EYEBALL_RADIUS**2 - x**2 - y**2).clamp(min=0).sqrt()
+    return torch.tensordot(pose[:2], torch.stack(torch.broadcast_tensors(x, y, z)), dims=1)
+
+
 def _rays(pose: Tensor, x: Tensor, y: Tensor) -> tuple[Tensor, Tensor]:
     across, down, direction = pose.view(3, 3, 1, 1)
     return across * x + down * y, direction

@@ -1,7 +1,7 @@
 """From a scene to its image, and to the exact boundaries and masks of that image."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import torch
 import torch.nn.functional as F
@@ -26,6 +26,13 @@ def light(scene: Scene) -> Tensor:
     x, y = x[:, columns], y[rows]
     seen = torch.lerp(eyeball(scene, x, y), torch.ones(()), glints(scene, x, y)) * passed[rows, columns]
     return skin + F.pad(seen, (columns.start, skin.shape[1] - columns.stop, rows.start, skin.shape[0] - rows.stop))
+
+
+def invented(scene: Scene) -> Tensor:
+    """The pixels (H, W) of a scene's image that show something its photograph did not."""
+    if scene.invented is None:
+        return torch.zeros(scene.camera.height, scene.camera.width, dtype=torch.bool)
+    return light(replace(scene, textures=scene.invented)) > 0.5
 
 
 def eyeball(scene: Scene, x: Tensor, y: Tensor) -> Tensor:

@@ -60,7 +60,7 @@ def draw_anatomy(rng: Generator, upper_lid: float, lower_lid: float) -> Anatomy:
     angle = np.linspace(0, math.tau, 64, endpoint=False)
     waves = np.arange(2, 9)[:, None]
     ripples = rng.normal(0, 0.045 / waves**2) * np.cos(waves * angle + rng.uniform(0, math.tau, waves.shape))
-    half_width, middle, corner_height = rng.uniform(11.5, 15), rng.normal(0, 1), rng.normal(1.3, 0.6)
+    half_width, middle, corner_height = rng.uniform(11, 15), rng.normal(0, 1.5), rng.normal(1.6, 0.9)
     tilt = rng.normal(0, 0.05)
     # Both lids pass through the same two corners.
     arch = np.array([middle**2 - half_width**2, -2 * middle, 1]) / (middle**2 - half_width**2)
@@ -79,7 +79,13 @@ def draw_anatomy(rng: Generator, upper_lid: float, lower_lid: float) -> Anatomy:
 
 
 def paint(
-    person: Generator, moment: Generator, anatomy: Anatomy, state: State, camera: Camera, greys: Greys, room: float = 1.0
+    person: Generator,
+    moment: Generator,
+    anatomy: Anatomy,
+    state: State,
+    camera: Camera,
+    greys: Greys,
+    room: float = 1.0,
 ) -> tuple[Scene, Layer]:
     """Give an eye its textures, as fine as the camera resolves. Also returns the opacity of its lashes."""
     pitch = 1 / float(camera.scale)

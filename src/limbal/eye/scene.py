@@ -80,3 +80,5 @@ class Scene:
     state: State
     camera: Camera
     textures: Textures
+    # For a scene lifted from a photograph: textures that are 1 wherever the others had to be made up.
+    invented: Textures | None = None

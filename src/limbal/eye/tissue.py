@@ -52,10 +52,10 @@ class Annulus:
         outside = torch.hypot(x, y) - inner
         return dilate(outside / (outer - inner), REST_RATIO - self.ratio), turn, outside
 
-    def from_tissue(self, depth: Tensor, turn: Tensor) -> Tensor:
-        """The points (2, h, w) at these depths and turns."""
+    def from_tissue(self, depth: Tensor, turn: Tensor, clearance: Scalar = 0.0) -> Tensor:
+        """The points (2, h, w) at these depths and turns, kept at least `clearance` outside the pupil."""
         inner, outer = self._span(turn)
-        distance = inner + dilate(depth, self.ratio - REST_RATIO) * (outer - inner)
+        distance = inner + (dilate(depth, self.ratio - REST_RATIO) * (outer - inner)).clamp(min=clearance)
         heading = torch.stack([torch.cos(math.tau * turn), torch.sin(math.tau * turn)])
         return self.anatomy.pupil_offset.view(2, 1, 1) + distance * heading
 

@@ -40,8 +40,8 @@ class SegmenterRecipe(Recipe):
         near_iris = crop * (0.15 + 0.85 * iris.amax(1, keepdim=True)).expand_as(iris)
         weights = torch.stack([3 * everywhere, 2 * everywhere, near_iris, near_iris, over_iris, 2 * over_iris], dim=1)
         maps = F.binary_cross_entropy_with_logits(logits, labels, weights)
-        error = F.smooth_l1_loss(estimate / GAZE_UNIT, gaze / GAZE_UNIT, reduction="none", beta=0.05)
-        return 6 * maps + 0.15 * (error.mean(1) * is_crop).mean()
+        error = F.smooth_l1_loss(estimate / GAZE_UNIT, gaze / GAZE_UNIT, reduction="none", beta=0.1)
+        return 6 * maps + 0.3 * (error.mean(1) * is_crop).mean()
 
 
 def _example(rng: Generator, view: View) -> tuple[np.ndarray, ...]:

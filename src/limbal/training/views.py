@@ -55,7 +55,7 @@ def draw_view(rng: Generator) -> View:
 
 
 def draw_wide_anatomy(rng: Generator) -> Anatomy:
-    anatomy = draw_anatomy(rng, upper_lid=rng.triangular(0.3, 4, 7.5), lower_lid=rng.triangular(2.8, 5.3, 7.5))
+    anatomy = draw_anatomy(rng, upper_lid=rng.triangular(0.3, 4, 7.5), lower_lid=rng.triangular(2.5, 5.0, 7.5))
     return replace(
         anatomy,
         limbus_softness=rng.uniform(0.04, 0.26),
@@ -76,7 +76,7 @@ def draw_wide_greys(rng: Generator) -> Greys:
         pupil=iris * rng.triangular(0.0, 0.1, 0.65),
         iris=iris,
         sclera=iris * float(np.exp(rng.triangular(-0.08, 0.15, 1.0))),
-        skin=iris * float(np.exp(rng.triangular(-0.25, 0.4, 1.1))),
+        skin=iris * float(np.exp(rng.triangular(-0.25, 0.3, 1.1))),
     )
 
 

@@ -33,7 +33,9 @@ class Canvas:
 
     @property
     def shape(self) -> tuple[int, int]:
-        return math.ceil((self.bottom - self.top) / self.pitch) + 1, math.ceil((self.right - self.left) / self.pitch) + 1
+        return math.ceil((self.bottom - self.top) / self.pitch) + 1, math.ceil(
+            (self.right - self.left) / self.pitch
+        ) + 1
 
     @property
     def x(self) -> Array:

@@ -21,7 +21,8 @@ def paint_face(rng: Generator, lighting: Generator, canvas: Canvas, lids: Array,
     cover = step(np.maximum(above, below), max(0.3 * canvas.pitch, rng.uniform(0.02, 0.1)))
     skin = grey * _skin(rng, canvas, above, below, along) * _margins(rng, canvas, above, below, along, hooded)
     shadow = 1 - rng.uniform(0, 0.6) * np.exp(np.minimum(above, 0) / rng.uniform(0.3, 2.2))
-    shadow *= 1 - rng.uniform(0, 0.35) * np.exp(np.minimum(below, 0) / rng.uniform(0.08, 0.5))
+    meniscus = bump(below + 0.05, rng.uniform(0.05, 0.3)) * bump(canvas.x, rng.choice([3.5, 5.0, 12.0]))
+    shadow *= 1 - rng.uniform(0, 0.55) * meniscus * np.clip(1 + 0.3 * canvas.noise(rng, 1.5), 0, 1.5)
     shadow *= 1 - step(np.abs(along) - rng.uniform(0.6, 0.9), 0.06) * (0.2 + 0.08 * canvas.noise(rng, 0.9, 2.5))
     wet = step(canvas.noise(lighting, 0.5, 0.2) - lighting.uniform(0.3, 3.0), 0.15)
     wet *= bump(below + 0.05, rng.uniform(0.06, 0.18)) * bump(canvas.x - lighting.normal(0, 2), lighting.uniform(1, 6))
@@ -56,11 +57,13 @@ def _margins(rng: Generator, canvas: Canvas, above: Array, below: Array, along: 
     span = step(1 - np.abs(along - rng.uniform(-0.25, 0.25)), 0.1)
     ragged = 0.08 * canvas.noise(rng, 0.3)
     start = -0.3 if hooded or rng.random() < 0.6 else rng.uniform(0.2, 0.7)
-    end = max(start, 0) + rng.uniform(0.15, 1.3) * span
+    end = max(start, 0) + rng.uniform(0.15, 1.6) * span
     line = step(above - start, 0.06) * step(end + ragged - above, rng.uniform(0.04, 0.3))
-    waterline = step(below, 0.05) * step(rng.uniform(0.7, 1.4) - below, 0.12)
+    waterline = step(below, 0.05) * step(rng.uniform(0.7, 2.2) - below, rng.uniform(0.08, 0.6))
     lower_line = rng.choice([0.08, 0.15, 0.5]) * bump(below - 1.3 + ragged, rng.uniform(0.15, 0.5))
-    return (1 - rng.uniform(0.1, 0.92) * line * span) * (1 + (rng.uniform(-0.2, 0.15) * waterline - lower_line) * span)
+    return (1 - rng.uniform(0.1, 0.92) * line * span) * (
+        1 + (rng.triangular(-0.45, 0, 0.15) * waterline - lower_line) * span
+    )
 
 
 def _upper_lashes(rng: Generator, canvas: Canvas, lid: Array, corners: Array) -> Array:
@@ -73,7 +76,7 @@ def _upper_lashes(rng: Generator, canvas: Canvas, lid: Array, corners: Array) ->
 
 def _lower_lashes(rng: Generator, canvas: Canvas, lid: Array, corners: Array) -> Array:
     count, length = int(rng.integers(15, 80)), rng.uniform(1.2, 3.8)
-    return _lashes(rng, canvas, lid, corners, count, length, rng.uniform(0.9, 1.6), rng.uniform(-0.3, 0.4), 0.8)
+    return _lashes(rng, canvas, lid, corners, count, length, rng.uniform(0.9, 2.0), rng.uniform(-0.3, 0.4), 0.8)
 
 
 def _lashes(

@@ -24,7 +24,7 @@ def paint_iris(rng: Generator) -> Array:
     texture = np.exp(rng.uniform(0.045, 0.12) * (relief + rng.uniform(-1.5, 1.5) * slope))
 
     zones = 1 + rng.uniform(-0.22, 0.12) * (1 - step(collarette, 0.06)) + 0.03 * _noise(rng, 2, 5)
-    rim = 1 - rng.uniform(0, 0.3) * step(DEPTH - rng.uniform(0.75, 0.95), 0.07)
+    rim = 1 - rng.triangular(-0.12, 0.12, 0.35) * step(DEPTH - rng.uniform(0.75, 0.95), 0.07)
     ruff = 1 - rng.uniform(0.1, 0.6) * step(rng.uniform(0.005, 0.025) * (1 + 0.4 * _noise(rng, 1, 110)) - DEPTH, 0.006)
     freckles = 1 - rng.uniform(0.15, 0.5) * step(_noise(rng, 12, 60) - rng.uniform(2.2, 4.0), 0.15)
     return texture * zones * rim * ruff * freckles
@@ -33,8 +33,10 @@ def paint_iris(rng: Generator) -> Array:
 def _crypts(rng: Generator, collarette: Array) -> Array:
     """Radial oval pits with raised rims, on both sides of the collarette and near the root."""
     likely = bump(collarette - 0.11, 0.08) + 0.7 * bump(collarette + 0.09, 0.04) + 0.5 * bump(DEPTH - 0.88, 0.05)
-    field = _waver(rng, 0.85 * _noise(rng, 12, 85) + 0.4 * _noise(rng, 24, 170), 2) + 1.3 * likely
-    field -= rng.uniform(1.7, 2.8)
+    count = int(rng.integers(45, 100))
+    pits = 0.85 * _noise(rng, count // 7, count) + 0.4 * _noise(rng, count // 3, 2 * count)
+    field = _waver(rng, pits, 2) + 1.3 * likely
+    field -= rng.uniform(1.4, 2.7)
     return rng.uniform(1.5, 3.2) * (step(field, 0.12) - 0.3 * bump(field + 0.35, 0.22))
 
 

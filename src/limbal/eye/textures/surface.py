@@ -16,9 +16,12 @@ def paint_sclera(rng: Generator, grey: float) -> Layer:
     heading = rng.uniform(0, math.tau, (14, 1)) + rng.normal(0, 0.15, (14, 3))
     reach = np.array([12.5, 10, 7.5]) + rng.normal(0, 0.6, (14, 3))
     vessels = canvas.hairs(np.stack([reach * np.cos(heading), reach * np.sin(heading)], axis=-1), 0.15)
-    shade = 1 - rng.uniform(0, 0.4) * (radius / 12) ** 3 - rng.uniform(0, 0.15) * bump(radius - 5.5, rng.uniform(0.5, 2))
+    shade = (
+        1 - rng.uniform(0, 0.4) * (radius / 12) ** 3 - rng.uniform(0, 0.15) * bump(radius - 5.5, rng.uniform(0.5, 2))
+    )
     mottle = 1 + rng.uniform(0.005, 0.035) * canvas.noise(rng, 1.2, 3.0) - rng.uniform(0, 0.15) * vessels
-    return canvas.layer(grey * shade * mottle)
+    contact_lens = rng.choice([0] * 8 + [-0.15, 0.1]) * bump(radius - rng.uniform(6.7, 7.4), 0.14)
+    return canvas.layer(grey * shade * (mottle + contact_lens))
 
 
 def paint_glints(rng: Generator, pitch: float) -> Layer:

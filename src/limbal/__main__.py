@@ -1,0 +1,3 @@
+from limbal.cli import main
+
+main()

@@ -1,0 +1,60 @@
+"""The traversal paper's attributes, as differentiable functions of an image and its segmentation."""
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from limbal.analysis.segmentation import Segmentation, pixel_grid
+
+_HALF_KERNEL = torch.tensor(
+    [
+        [0, 1, 1, 2, 2, 2, 1, 1, 0],
+        [1, 2, 4, 5, 5, 5, 4, 2, 1],
+        [1, 4, 5, 3, 0, 3, 5, 4, 1],
+        [2, 5, 3, -12, -24, -12, 3, 5, 2],
+        [2, 5, 0, -24, -40, -24, 0, 5, 2],
+    ]
+)
+SHARPNESS_KERNEL = torch.cat([_HALF_KERNEL, _HALF_KERNEL[:4].flip(0)]).float()  # ISO/IEC 29794-6
+HALF_SHARP_POWER = 1_800_000.0
+
+
+def pupil_radius(image: Tensor, found: Segmentation) -> Tensor:
+    """Eq. 8."""
+    return found.pupil.radius
+
+
+def iris_radius(image: Tensor, found: Segmentation) -> Tensor:
+    """Eq. 9."""
+    return found.iris.radius
+
+
+def pupil_ratio(image: Tensor, found: Segmentation) -> Tensor:
+    """Eq. 10: 100·r / (R + ε)."""
+    return 100 * found.pupil.radius / (found.iris.radius + 1e-6)
+
+
+def sharpness(image: Tensor, found: Segmentation) -> Tensor:
+    """Eq. 5: 100·P² / (P² + C²), where P is the mean squared response to the kernel over the iris mask."""
+    rows, columns = found.window()
+    x, y = pixel_grid(rows, columns)
+    padded = F.pad(image[None], (4, 4, 4, 4), "replicate")
+    around = padded[None, :, rows.start : rows.stop + 8, columns.start : columns.stop + 8]
+    response, mask = F.conv2d(255 * around, SHARPNESS_KERNEL[None, None])[0, 0], found.mask_at(x, y)
+    return sharpness_score((response.square() * mask).sum() / (mask.sum() + 1e-6))
+
+
+def sharpness_score(power: Tensor) -> Tensor:
+    return 100 * power**2 / (power**2 + HALF_SHARP_POWER**2)
+
+
+def eyelid_opening(image: Tensor, found: Segmentation) -> Tensor:
+    """Eq. 6: the height of the iris between the lids. Counting rows has no gradient, so it is read off the curves."""
+    x, top, bottom = found.iris.columns(129)
+    upper, lower = found.eyelids.at(x)
+    top, bottom = torch.maximum(top, upper).clamp(min=-0.5), torch.minimum(bottom, lower).clamp(max=len(image) - 0.5)
+    shown = (bottom > top) & (x > -0.5) & (x < image.shape[1] - 0.5)
+    return bottom[shown].max() - top[shown].min() if shown.any() else 0 * top.sum()
+
+
+ATTRIBUTES = {f.__name__: f for f in (pupil_radius, iris_radius, pupil_ratio, sharpness, eyelid_opening)}

@@ -1,0 +1,51 @@
+"""The first step of every job: find the iris, unwrap it, and refuse an image whose iris cannot be used."""
+
+import math
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+from torch import Tensor
+
+from limbal.analysis.segmentation import Segmentation
+from limbal.analysis.segmenter import Segmenter, default_segmenter
+from limbal.analysis.strips import ANGLES, ROWS, Strip, unwrap
+from limbal.errors import NoIrisError
+
+LEAST_VISIBLE = 0.12
+LEAST_TEXTURE = 0.12 / 255
+LEAST_SIGNAL_TO_NOISE = 1.5
+
+
+@dataclass(frozen=True)
+class Examination:
+    found: Segmentation
+    strip: Strip
+
+
+def examine(image: Tensor, segmenter: Segmenter | None = None) -> Examination:
+    found = (segmenter or default_segmenter())(image)
+    if not 0.05 < float(found.pupil.radius / found.iris.radius) < 0.92:
+        raise NoIrisError.because("there is no ring of iris round the pupil")
+    strip = unwrap(image, found)
+    if (visible := float(strip.mask.mean())) < LEAST_VISIBLE:
+        raise NoIrisError.because(f"only {visible:.0%} of the iris is visible, and {LEAST_VISIBLE:.0%} is needed")
+    texture, noise = texture_and_noise(image, found, strip)
+    if texture < max(LEAST_TEXTURE, LEAST_SIGNAL_TO_NOISE * noise):
+        raise NoIrisError.because("the ring round the pupil has no iris texture")
+    return Examination(found, strip)
+
+
+def texture_and_noise(image: Tensor, found: Segmentation, strip: Strip) -> tuple[float, float]:
+    """The strip's typical variation round the iris, and how much of that the sensor's noise alone would cause."""
+    rows, columns = 1.5, 3.0  # the finer of two blurs, in pixels of the strip
+    pixels = strip.pixels.numpy()[10:50]
+    band = cv2.GaussianBlur(pixels, (0, 0), columns, None, rows) - cv2.GaussianBlur(pixels, (0, 0), 12, None, rows)
+    seen = strip.mask.numpy()[10:50] > 0.5
+    window = image[found.window(0.75)].numpy()
+    grain = np.abs(np.diff(np.diff(window[:, : window.shape[1] // 2 * 2], axis=0), axis=1)[::2, ::2]) / 2
+    pupil, iris = float(found.pupil.mean_radius), float(found.iris.mean_radius)
+    pixels_averaged = 4 * math.pi * rows * (iris - pupil) / ROWS * columns * math.pi * (iris + pupil) / ANGLES
+    if not (seen.any() and grain.size):
+        return 0.0, 0.0
+    return float(np.median(np.abs(band[seen]))), 0.75 * float(np.median(grain)) / math.sqrt(pixels_averaged + 1)

@@ -1,0 +1,24 @@
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from limbal.cli.common import AsJson, MatcherName, SegmenterFile, recogniser_from, show
+
+
+def compare(
+    first: Annotated[Path, typer.Argument(help="An image or a template.")],
+    second: Annotated[Path, typer.Argument(help="Another.")],
+    matcher: MatcherName = "gabor",
+    segmenter: SegmenterFile = None,
+    as_json: AsJson = False,
+) -> None:
+    """Tell whether two images show the same iris.
+
+    Example: limbal compare a.png b.png
+    """
+    recogniser = recogniser_from(matcher, segmenter)
+    result = recogniser.compare(recogniser.template_of_file(first), recogniser.template_of_file(second))
+    text = f"{'match' if result.match else 'no match'}: distance {result.distance:.3f}, rotation {result.rotation:.1f}°"
+    show({"first": str(first), "second": str(second), **asdict(result)}, text, as_json)

@@ -1,0 +1,130 @@
+"""Decoders: differentiable maps from a latent to an image."""
+
+import math
+from collections.abc import Callable, Collection
+from dataclasses import replace
+
+import torch
+from torch import Tensor
+
+from limbal.analysis.attributes import ATTRIBUTES
+from limbal.analysis.shapes import Ellipse
+from limbal.eye import lids
+from limbal.eye.render import invented, outlines, render
+from limbal.eye.scene import Scene
+
+
+class Decoder:
+    """Any differentiable `function` from a latent vector to an image (H, W) of 0 to 1, and the latent to start from.
+
+    A subclass that knows more about its images can tell the solver, through the other methods.
+    """
+
+    def __init__(self, function: Callable[[Tensor], Tensor], start: Tensor) -> None:
+        self.function, self.start = function, start
+
+    def __call__(self, latent: Tensor) -> Tensor:
+        return self.function(latent)
+
+    def bounds(self, attributes: Collection[str]) -> tuple[Tensor, Tensor]:
+        """The least and greatest latent that an edit of these attributes may use."""
+        return self.start - math.inf, self.start + math.inf
+
+    def expected(self, latent: Tensor) -> dict[str, Tensor]:
+        """Attributes that follow from the latent itself, up to a constant. Their gradients need no image."""
+        return {}
+
+    def invented(self, latent: Tensor) -> Tensor | None:
+        """The pixels that show something which the starting photograph did not."""
+        return None
+
+
+# A scene's latent: each control, how much of it one unit is, and the attributes that call for it.
+CONTROLS = {
+    "dilation": (10.0, {"pupil_ratio", "pupil_radius"}),
+    "zoom": (0.1, {"iris_radius"}),  # logarithm of the scale
+    "opening": (1.0, {"eyelid_opening"}),  # millimetres
+    "defocus": (1.0, {"sharpness"}),  # pixels²
+    "gain": (0.4, set()),
+    "offset": (0.2, set()),
+    "right": (1.0, set()),  # millimetres
+    "down": (1.0, set()),
+}
+
+
+class SceneDecoder(Decoder):
+    """Moves a scene of the eye model. It is `photo` when the scene was lifted, and `eye` when it was sampled."""
+
+    def __init__(self, scene: Scene) -> None:
+        super().__init__(lambda latent: render(self.scene_at(latent)), torch.zeros(len(CONTROLS)))
+        self.scene = scene
+        self.units = torch.tensor([unit for unit, _ in CONTROLS.values()])
+        self.opening, self.cover = _lid_cover(scene)
+
+    def scene_at(self, latent: Tensor) -> Scene:
+        dilation, zoom, opening, defocus, gain, offset, right, down = latent * self.units
+        state, camera = self.scene.state, self.scene.camera
+        upper, lower = self._lid_moves(opening)
+        state = replace(
+            state,
+            pupil_ratio=state.pupil_ratio + dilation,
+            upper_lid=state.upper_lid + upper,
+            lower_lid=state.lower_lid + lower,
+        )
+        camera = replace(
+            camera,
+            x=camera.x + right * camera.scale,
+            y=camera.y + down * camera.scale,
+            scale=camera.scale * zoom.exp(),
+            defocus=camera.defocus + defocus,
+            gain=camera.gain * gain.exp(),
+            offset=camera.offset + offset,
+        )
+        return replace(self.scene, state=state, camera=camera)
+
+    def bounds(self, attributes: Collection[str]) -> tuple[Tensor, Tensor]:
+        """Only the controls that these attributes call for may move. A user's own attribute may move them all."""
+        ratio, room = float(self.scene.state.pupil_ratio), float(self.cover.clamp(min=0).sum())
+        low = torch.tensor([min(12 - ratio, 0), math.log(0.65), -0.6 * self.opening, -8, -1.5, -0.5, -3, -3])
+        high = torch.tensor([max(80 - ratio, 0), math.log(1.6), room + 0.6, 40, 1.5, 0.5, 3, 3])
+        custom = not set(attributes) <= ATTRIBUTES.keys()
+        if {"pupil_radius", "pupil_ratio"} <= set(attributes):
+            attributes = [*attributes, "iris_radius"]
+        free = torch.tensor([custom or not needs.isdisjoint(attributes) for _, needs in CONTROLS.values()])
+        return free * low / self.units, free * high / self.units
+
+    def expected(self, latent: Tensor) -> dict[str, Tensor]:
+        dilation, zoom, opening, *_ = latent * self.units
+        scale, ratio = self.scene.camera.scale * zoom.exp(), self.scene.state.pupil_ratio + dilation
+        iris = scale * self.scene.anatomy.limbus_radius
+        return {
+            "pupil_ratio": ratio,
+            "pupil_radius": iris * ratio / 100,
+            "iris_radius": iris,
+            "eyelid_opening": scale * (self.opening + opening),
+        }
+
+    def invented(self, latent: Tensor) -> Tensor:
+        return invented(self.scene_at(latent))
+
+    def _lid_moves(self, opening: Tensor) -> Tensor:
+        """Share a change of opening between the lids, so that the visible iris grows or shrinks by just that much."""
+        if opening > 0:
+            room = self.cover.clamp(min=0) + 1e-3
+            return opening * room / room.sum()
+        # A lid that is clear of the iris first has to reach it.
+        return opening * torch.tensor([0.7, 0.3]) + self.cover.clamp(max=0) * (-opening / 0.5).clamp(max=1)
+
+
+def _lid_cover(scene: Scene) -> tuple[float, Tensor]:
+    """The height of the visible iris, and how much of the iris in the frame each lid covers, in millimetres."""
+    camera, state = scene.camera, scene.state
+    x, top, bottom = Ellipse.fit(outlines(scene)[1]).columns(33)
+    heights = torch.stack([top, bottom]).clamp(-0.5, camera.height - 0.5)
+    x, y = lids.face_plane(state, camera, (x - camera.x) / camera.scale, (heights - camera.y) / camera.scale)
+    upper = lids.curves(scene.anatomy.lids, x[0])[0] - state.upper_lid
+    lower = lids.curves(scene.anatomy.lids, x[1])[1] + state.lower_lid
+    highest, lowest = torch.maximum(y[0], upper).min(), torch.minimum(y[1], lower).max()
+    cover = torch.stack([highest - y[0].min(), y[1].max() - lowest])
+    clearance = torch.stack([(y[0] - upper).min(), (lower - y[1]).min()]).clamp(min=0)
+    return float(lowest - highest), cover - clearance

@@ -1,0 +1,141 @@
+"""What an edit asks for: the goals, and the terms of the paper's loss (eq. 2)."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from limbal.analysis.segmentation import Segmentation
+from limbal.analysis.segmenter import Segmenter
+from limbal.analysis.strips import Strip, unwrap
+from limbal.editing.decoders import Decoder
+from limbal.editing.identity import FilterBank, default_filters
+
+Attribute = Callable[[Tensor, Segmentation], Tensor]
+
+
+@dataclass(frozen=True)
+class Goal:
+    """An attribute that must end within `tolerance` of `value`. A held one may drift freely within half of that."""
+
+    name: str
+    attribute: Attribute
+    value: float
+    tolerance: float
+    held: bool = False
+
+    def aim(self, current: float) -> float:
+        slack = self.tolerance / 2 if self.held else 0.0
+        return min(max(current, self.value - slack), self.value + slack)
+
+    def excess(self, current: float) -> float:
+        """How far a value is from the goal, in tolerances. Below 1 the goal is met."""
+        return abs(current - self.value) / self.tolerance
+
+
+@dataclass(frozen=True)
+class LossWeights:
+    """The λ of eq. 2."""
+
+    attribute: float = 1.0
+    identity: float = 1.0
+    mask: float = 1.0  # counts where the edit should leave the geometry alone
+    eyelid: float = 0.0  # above 0 it holds the eyelid opening, even while the iris radius changes
+    pull: float = 0.0  # towards the starting latent
+
+
+@dataclass(frozen=True)
+class Trial:
+    """One latent, with its image and what that image measures."""
+
+    latent: Tensor
+    image: Tensor
+    found: Segmentation
+    values: list[Tensor]  # one for each goal
+
+
+@dataclass(frozen=True)
+class Problem:
+    decoder: Decoder
+    goals: Sequence[Goal]
+    weights: LossWeights
+    segmenter: Segmenter
+    filters: FilterBank | None
+    original: Tensor
+    original_found: Segmentation
+
+    @cached_property
+    def bounds(self) -> tuple[Tensor, Tensor]:
+        return self.decoder.bounds([goal.name for goal in self.goals])
+
+    def evaluate(self, latent: Tensor, through_network: bool = True) -> Trial:
+        """Measure the 8-bit image of a latent. Gradients skip the rounding.
+
+        Unless they must pass `through_network`, they come from the decoder for the attributes that it expects.
+        """
+        latent = latent.detach().requires_grad_()
+        image = self.decoder(latent).clamp(0, 1)
+        image = (255 * image.detach()).round() / 255 + (image - image.detach())
+        expected = {} if through_network else self.decoder.expected(latent)
+        found = self.segmenter(image.detach() if expected else image)
+        values = [goal.attribute(image, found) for goal in self.goals]
+        for index, goal in enumerate(self.goals):
+            if goal.name in expected:
+                values[index] = values[index].detach() + (expected[goal.name] - expected[goal.name].detach())
+        return Trial(latent, image, found, values)
+
+    def unchanged(self) -> Trial:
+        """The starting image itself."""
+        values = [goal.attribute(self.original, self.original_found) for goal in self.goals]
+        return Trial(self.decoder.start, self.original, self.original_found, values)
+
+    def excess(self, trial: Trial) -> Tensor:
+        return torch.tensor([goal.excess(value.item()) for goal, value in zip(self.goals, trial.values, strict=True)])
+
+    def solved(self, trial: Trial) -> bool:
+        return bool((self.excess(trial) < 1).all())
+
+    def loss(self, trial: Trial) -> Tensor:
+        """Eq. 2, with the L1 attribute losses of eqs. 5 and 7 to 10."""
+        total = self.weights.pull * (trial.latent - self.decoder.start).square().sum() / 2 + self.penalty(trial)
+        for goal, value in zip(self.goals, trial.values, strict=True):
+            is_eyelid_term = goal.held and goal.name == "eyelid_opening" and self.weights.eyelid
+            weight = self.weights.eyelid if is_eyelid_term else self.weights.attribute
+            total = total + weight * (value - goal.aim(value.item())).abs()
+        return total
+
+    def penalty(self, trial: Trial) -> Tensor:
+        """The terms that compare the image with the starting one."""
+        total = torch.zeros(())
+        if self.weights.identity:
+            total = total + self.weights.identity * self.identity_loss(trial)
+        if self.weights.mask:
+            total = total + self.weights.mask * self.mask_loss(trial)
+        return total
+
+    def identity_loss(self, trial: Trial) -> Tensor:
+        """Eq. 3: the mean of |φ(x) − φ(x₀)| where both show iris. Each is unwrapped with its own boundaries."""
+        strip = unwrap(trial.image, trial.found)
+        features, seen = self._original_features
+        both = seen * strip.mask.detach()
+        return ((self._features(strip) - features).abs().mean(0) * both).sum() / (both.sum() + 1e-6)
+
+    def mask_loss(self, trial: Trial) -> Tensor:
+        """Eq. 4: the cross-entropy of the mask against the starting one, less its value when they are equal."""
+        start = self._original_mask
+        return F.binary_cross_entropy(0.01 + 0.98 * trial.found.mask, start) - F.binary_cross_entropy(start, start)
+
+    def _features(self, strip: Strip) -> Tensor:
+        return (self.filters or default_filters())(strip)
+
+    @cached_property
+    def _original_features(self) -> tuple[Tensor, Tensor]:
+        strip = unwrap(self.original, self.original_found)
+        return self._features(strip), strip.mask
+
+    @cached_property
+    def _original_mask(self) -> Tensor:
+        return 0.01 + 0.98 * self.original_found.mask

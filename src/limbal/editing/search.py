@@ -1,0 +1,66 @@
+"""Running a solver to its end: a result within tolerance, or an error that says what can be reached."""
+
+from dataclasses import dataclass, replace
+from itertools import islice
+
+from limbal.editing.problem import Goal, Problem, Trial
+from limbal.editing.solvers import Solver, gauss_newton
+from limbal.errors import UnreachableError
+
+PROBE_STEPS, PROBES = 10, 5
+
+
+@dataclass(frozen=True)
+class Search:
+    solver: Solver
+    max_steps: int
+
+    def solve(self, problem: Problem) -> tuple[Trial, int]:
+        """The first trial that meets every goal, and the steps that it took."""
+        trial, steps = self.attempt(problem)
+        if not problem.solved(trial):
+            raise UnreachableError(self._explain(problem, steps))
+        return trial, steps
+
+    def attempt(self, problem: Problem) -> tuple[Trial, int]:
+        """As `solve`, but it ends with the last trial if none meets the goals."""
+        trial, steps = problem.unchanged(), 0
+        if not problem.solved(trial):
+            for steps, trial in enumerate(islice(self.solver(problem), self.max_steps + 1)):  # noqa: B007
+                if problem.solved(trial):
+                    break
+        return trial, steps
+
+    def _explain(self, problem: Problem, steps: int) -> str:
+        ranges = [(goal, *reachable(problem, goal)) for goal in problem.goals if not goal.held]
+        outside = [(goal, low, high) for goal, low, high in ranges if not low <= goal.value <= high]
+        described = "; ".join(
+            f"{goal.name.replace('_', ' ')} {goal.value:g}, where this image allows {low:.1f} to {high:.1f}"
+            for goal, low, high in outside or ranges
+        )
+        if outside:
+            return f"cannot reach {described}"
+        return f"cannot reach {'these together' if len(ranges) > 1 else 'this'} in {steps} steps: {described}"
+
+
+def reachable(problem: Problem, goal: Goal) -> tuple[float, float]:
+    """The least and greatest value that one target was brought to, without the others and with the held goals met."""
+    kept, probe = [other for other in problem.goals if other.held], Search(gauss_newton, PROBE_STEPS)
+    start = goal.attribute(problem.original, problem.original_found).item()
+    span = 100.0 if goal.name in ("sharpness", "pupil_ratio") else 2 * abs(start) + goal.tolerance
+    ends = []
+    for far in (start - span, start + span):
+        good, value = start, far
+        for round_ in range(PROBES):
+            alone = replace(problem, goals=[replace(goal, value=value), *kept])
+            trial, _ = probe.attempt(alone)
+            reached, others_met = trial.values[0].item(), bool((alone.excess(trial)[1:] < 1).all())
+            if others_met and (reached - good) * (far - start) > 0:
+                good = reached
+                if not alone.solved(trial):
+                    break  # it stopped at a limit of the decoder
+            else:
+                far = value if round_ or (reached - start) * (far - start) <= 0 else reached
+            value = (good + far) / 2
+        ends.append(good)
+    return ends[0], ends[1]

@@ -1,0 +1,1 @@
+"""Running work in parallel, with progress."""

@@ -1,0 +1,52 @@
+"""What a matcher is, and the default one."""
+
+import math
+from typing import Protocol
+
+import numpy as np
+
+from limbal.analysis.strips import Strip
+from limbal.recognition import gabor
+
+
+class Matcher(Protocol):
+    """Turns strips into features of one shape and type, and measures the distances between them."""
+
+    @property
+    def settings(self) -> str:
+        """Names everything that decides the features. Only templates with equal settings can be compared."""
+
+    def encode(self, strip: Strip) -> np.ndarray: ...
+
+    def distances(self, probe: np.ndarray, references: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The probe's distance, from 0 to 1, to each of a stack of features, and its rotation from each in degrees."""
+
+    def threshold(self, gallery_size: int = 1) -> float:
+        """Distances below this are matches. A stranger passes it, anywhere in the gallery, under once in 100,000."""
+
+
+class GaborMatcher:
+    """Daugman's method: a binary Gabor code and a masked Hamming distance."""
+
+    settings = "gabor-1"
+
+    def encode(self, strip: Strip) -> np.ndarray:
+        return gabor.encode(strip)
+
+    def distances(self, probe: np.ndarray, references: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        from limbal.recognition.hamming import search  # Numba is slow to import, and measuring does not need it
+
+        return search(probe, references)
+
+    def threshold(self, gallery_size: int = 1) -> float:
+        # Strangers' distances have a tail that falls by a factor of e every 0.006.
+        return 0.40 - 0.006 * math.log(max(gallery_size, 1))
+
+
+def matcher_named(name: str) -> Matcher:
+    """`gabor`, `learned`, or the path of weights from `limbal train matcher`."""
+    if name == "gabor":
+        return GaborMatcher()
+    from limbal.recognition.learned import LearnedMatcher
+
+    return LearnedMatcher(None if name == "learned" else name)
