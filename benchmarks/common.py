@@ -1,0 +1,13 @@
+"""What the benchmarks share. The real sets are manifests in $LIMBAL_DATA: see docs/benchmarks.md."""
+
+import os
+from pathlib import Path
+
+from limbal.io.manifests import read_dataset
+
+DATA = Path(os.environ.get("LIMBAL_DATA", "~/.cache/limbal-data")).expanduser()
+SETS = ("interval", "lamp", "mmu1")
+
+
+def entries(name):
+    return read_dataset(DATA / f"{name}.csv")
