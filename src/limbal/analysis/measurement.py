@@ -1,6 +1,7 @@
 """The figures that describe one image."""
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass, fields
+from pathlib import Path
 
 import numpy as np
 import torch
@@ -8,9 +9,15 @@ from torch import Tensor
 
 from limbal.analysis.attributes import ATTRIBUTES
 from limbal.analysis.examination import examine
+from limbal.analysis.overlay import mask_image, overlay
+from limbal.analysis.quality import Quality
 from limbal.analysis.resampling import to_tensor
 from limbal.analysis.segmentation import Segmentation
 from limbal.analysis.segmenter import Segmenter
+from limbal.errors import naming
+from limbal.io.files import write_file
+from limbal.io.images import read_image, write_image
+from limbal.io.pixels import encode
 
 
 @dataclass(frozen=True)
@@ -29,14 +36,54 @@ class Measurement:
     iris_x: float
     iris_y: float
 
-    @classmethod
+    @staticmethod
     @torch.no_grad()
-    def of(cls, image: Tensor, found: Segmentation) -> "Measurement":
+    def of(image: Tensor, found: Segmentation) -> "Measurement":
         attributes = [float(attribute(image, found)) for attribute in ATTRIBUTES.values()]
-        return cls(*attributes, *found.gaze.tolist(), *found.pupil.centre.tolist(), *found.iris.centre.tolist())
+        return Measurement(*attributes, *found.gaze.tolist(), *found.pupil.centre.tolist(), *found.iris.centre.tolist())
 
 
-def measure(image: np.ndarray, *, segmenter: Segmenter | None = None) -> Measurement:
-    """Measure the eye in an image, or raise `NoIrisError`."""
+@dataclass(frozen=True)
+class Assessment(Measurement):
+    """A measurement, with the image's ISO/IEC 29794-6 quality."""
+
+    quality: Quality
+
+    def record(self) -> dict[str, object]:
+        """The figures by their names in `COLUMNS`."""
+        *figures, quality = asdict(self).values()
+        values = *figures, *quality.values(), self.quality.passed, self.quality.failures
+        return dict(zip(COLUMNS, values, strict=True))
+
+
+COLUMNS = (*(f.name for f in fields(Measurement)), *(f"iso_{f.name}" for f in fields(Quality)), "passed", "failures")
+
+
+def measure(image: np.ndarray, *, segmenter: Segmenter | None = None) -> Assessment:
+    """Measure the eye in an image and its quality, or raise `NoIrisError`."""
+    return _assess(image, segmenter)[0]
+
+
+@dataclass(frozen=True)
+class MeasuringJob:
+    """An image file to measure, and where to write its overlay and its mask as PNG, if anywhere."""
+
+    path: Path
+    overlay: Path | None = None
+    mask: Path | None = None
+
+    def run(self, segmenter: Segmenter | None = None, force: bool = False) -> Assessment:
+        image = read_image(self.path)
+        with naming(self.path):
+            assessment, found = _assess(image, segmenter)
+        if self.overlay:
+            write_file(self.overlay, encode(overlay(image, found), "PNG", "Overlay. Edited by Limbal"), force=force)
+        if self.mask:
+            write_image(self.mask, mask_image(found), note="Mask. Edited by Limbal", force=force)
+        return assessment
+
+
+def _assess(image: np.ndarray, segmenter: Segmenter | None) -> tuple[Assessment, Segmentation]:
     pixels = to_tensor(image)
-    return Measurement.of(pixels, examine(pixels, segmenter).found)
+    found = examine(pixels, segmenter).found
+    return Assessment(**asdict(Measurement.of(pixels, found)), quality=Quality.of(pixels, found)), found

@@ -1,2 +1,85 @@
-def measure() -> None:
-    """Measure."""
+import sys
+from collections.abc import Mapping
+from functools import partial
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from limbal.cli.common import AsJson, Force, SegmenterFile, Workers, complain, show
+from limbal.errors import LimbalError
+
+HEADINGS = {
+    "pupil_radius": "pupil",
+    "iris_radius": "iris",
+    "pupil_ratio": "ratio",
+    "sharpness": "sharp",
+    "eyelid_opening": "opening",
+    "gaze": "gaze",
+    "iso_usable_area": "usable",
+}
+
+
+def measure(
+    paths: Annotated[list[Path], typer.Argument(help="Images, or folders of them.", metavar="PATH...")],
+    csv: Annotated[Path | None, typer.Option(help="Also write every figure to this table.", metavar="FILE")] = None,
+    overlays: Annotated[Path | None, typer.Option(help="Draw the boundaries, in this folder.", metavar="DIR")] = None,
+    masks: Annotated[Path | None, typer.Option(help="Write the iris masks to this folder.", metavar="DIR")] = None,
+    segmenter: SegmenterFile = None,
+    workers: Workers = None,
+    force: Force = False,
+    as_json: AsJson = False,
+) -> None:
+    """Measure eyes, and judge their images by the ten ISO/IEC 29794-6 quality metrics.
+
+    Example: limbal measure eyes/ --csv quality.csv --overlays overlays/
+    """
+    from limbal.analysis.measurement import COLUMNS, MeasuringJob
+    from limbal.analysis.segmenter import Segmenter
+    from limbal.io.outputs import check_outputs, inside, picture_names
+    from limbal.io.tables import write_table
+    from limbal.jobs.parallel import run_each
+    from limbal.jobs.progress import tracked
+
+    names = picture_names(paths)
+    jobs = [
+        MeasuringJob(path, overlays and inside(overlays, name), masks and inside(masks, name))
+        for path, name in names.items()
+    ]
+    check_outputs(filter(None, [csv, *(job.overlay for job in jobs), *(job.mask for job in jobs)]), names, force)
+    results = run_each(partial(MeasuringJob.run, segmenter=Segmenter(segmenter), force=force), jobs, workers)
+    if not sys.stdout.isatty():  # on a terminal the rows show the progress, and a bar would tear them
+        results = tracked(results, "Measuring", len(jobs))
+
+    width = max(len(_label(str(path))) for path in ["image", *names])
+    if not as_json:
+        typer.echo(f"{'image':{width}}{''.join(f'{heading:>8}' for heading in HEADINGS.values())}  ISO quality")
+    records = []
+    for path, result in zip(names, results, strict=True):
+        record: dict[str, Any] = {"path": str(path), **dict.fromkeys(COLUMNS), "passed": False, "error": None}
+        if isinstance(result, LimbalError):
+            complain(result)
+            record["error"] = str(result)
+        else:
+            record |= result.record()
+        show(record, _row(record, width), as_json)
+        records.append(record | {"passed": int(record["passed"]), "failures": " ".join(record["failures"] or ())})
+    if csv:
+        write_table(csv, list(records[0]), (record.values() for record in records), force=force)
+    if any(record["error"] for record in records):
+        raise typer.Exit(1)
+
+
+def _row(record: Mapping[str, Any], width: int) -> str:
+    if record["error"]:
+        cells, verdict = f"{'-':>8}" * len(HEADINGS), "not measured"
+    else:
+        cells = "".join(f"{record[name]:z8.1f}" for name in HEADINGS)
+        values = {name: record[f"iso_{name}"] for name in record["failures"]}
+        failures = (f"{name} {'not measured' if value is None else f'{value:.1f}'}" for name, value in values.items())
+        verdict = "pass" if record["passed"] else f"fail: {', '.join(failures)}"
+    return f"{_label(record['path']):{width}}{cells}  {verdict}"
+
+
+def _label(path: str) -> str:
+    return path if path.isprintable() else repr(path)

@@ -31,24 +31,34 @@ FORMATS = {
 
 def read_image(path: str | Path) -> NDArray[np.uint8]:
     """Read a picture or an ISO/IEC 19794-6 record as 8-bit greys of shape (H, W). The content decides the format."""
-    path = Path(path)
+    return read_first(Path(path)).image
+
+
+def read_first(path: Path) -> records.Representation:
+    """Read a picture or a record's first image, with its note."""
+    first, *others = read_representations(path)
+    if others:
+        logging.getLogger(__name__).warning("%s: reading the first of the record's %d images", path, 1 + len(others))
+    return first
+
+
+def read_representations(path: Path) -> tuple[records.Representation, ...]:
+    """Read all the images of a record, or a picture as if it were a record's only one."""
     with reading(path) as stream:
         start = stream.read(len(records.MAGIC))
         if not start:
             raise FileError(f"{path}: the file is empty")
         if start != records.MAGIC:
             stream.seek(0)
-            return decode(stream, path)
-    first, *others = records.read_record(path).representations
-    if others:
-        logging.getLogger(__name__).warning("%s: reading the first of the record's %d images", path, 1 + len(others))
-    return first.image
+            image, note = decode(stream, path)
+            return (records.Representation(image, note=note),)
+    return records.read_record(path).representations
 
 
 def write_image(path: str | Path, image: NDArray[np.uint8], *, note: str, force: bool = False) -> None:
     """Write an image in the format of the path's suffix, with `note`, such as "Edited by Limbal", in its metadata."""
     path, image = Path(path), as_image(image)
-    format = _format(path, noted=bool(note))
+    format = format_of(path, noted=bool(note))
     if format == "ISO":
         records.write_record(path, records.Record((records.represent(image),)), note=note, force=force)
     else:
@@ -57,11 +67,12 @@ def write_image(path: str | Path, image: NDArray[np.uint8], *, note: str, force:
 
 def check_writable(path: str | Path, force: bool) -> None:
     """Raise the error that writing an image and its note to `path` would, before the work of making it."""
-    _format(Path(path), noted=True)
+    format_of(Path(path), noted=True)
     refuse_overwrite(Path(path), force)
 
 
-def _format(path: Path, *, noted: bool) -> str:
+def format_of(path: Path, *, noted: bool = False) -> str:
+    """The format that a suffix names, if it can be written, and with a note if need be."""
     format = FORMATS.get(path.suffix.lower())
     choices = ", ".join(suffix for suffix, name in FORMATS.items() if name != "BMP")
     if format is None:

@@ -1,5 +1,6 @@
 """Between encoded pictures and arrays of 8-bit greys."""
 
+import re
 import warnings
 from io import BytesIO
 from pathlib import Path
@@ -7,7 +8,7 @@ from typing import Any, BinaryIO
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image, ImageOps, PngImagePlugin, UnidentifiedImageError
+from PIL import ExifTags, Image, ImageFile, ImageOps, PngImagePlugin, UnidentifiedImageError
 
 from limbal.errors import FileError, LimbalError
 
@@ -16,6 +17,8 @@ TOO_LARGE = f"the image is above the limit of {MAX_PIXELS // 1_000_000} megapixe
 
 # Pillow decodes EPS by running Ghostscript, and an IPTC file can wrap an EPS one.
 _UNSAFE_FORMATS = {"EPS", "IPTC"}
+_NOTE = re.compile(r"\b(synthetic|edited)\b", re.IGNORECASE)
+_NOTE_REACH = 500  # characters kept on each side of that word, so that every format can hold the note
 
 
 def as_image(array: object) -> NDArray[np.uint8]:
@@ -40,22 +43,43 @@ def to_8_bits(values: NDArray[Any]) -> NDArray[np.uint8]:
     return (values.clip(0, None) // 2 ** (depth + depth % 2 - 8)).astype(np.uint8)
 
 
-def decode(stream: BinaryIO, path: Path, *, limit: int = MAX_PIXELS) -> NDArray[np.uint8]:
-    """Decode a picture of at most `limit` pixels as a viewer shows it. `path` names it in errors."""
+def decode(stream: BinaryIO, path: Path, *, limit: int = MAX_PIXELS) -> tuple[NDArray[np.uint8], str]:
+    """Decode a picture of at most `limit` pixels as a viewer shows it, and its note. `path` names it in errors."""
     Image.init()
     formats = [name for name in Image.ID if name not in _UNSAFE_FORMATS]
     try:
         with warnings.catch_warnings(action="ignore"), Image.open(stream, formats=formats) as picture:
             if picture.width * picture.height > limit:
                 raise Image.DecompressionBombError
+            note = _note(_comment(picture, stream))
             ImageOps.exif_transpose(picture, in_place=True)
-            return _greys(picture)
+            return _greys(picture), note
     except Image.DecompressionBombError as error:
         raise FileError(f"{path}: {TOO_LARGE}") from error
     except UnidentifiedImageError as error:
         raise FileError(f"{path}: not an image in a known format, or its header is damaged") from error
     except Exception as error:  # Pillow's decoders raise a dozen kinds, from SyntaxError to struct.error.
         raise FileError(f"{path}: the image is damaged or cut off: {error}") from error
+
+
+def _comment(picture: ImageFile.ImageFile, stream: BinaryIO) -> str:
+    """The text in the place where `encode` puts a note."""
+    if picture.format == "PNG":
+        return str(picture.info.get("Comment", ""))
+    if picture.format == "TIFF":  # Pillow reads the bytes as Latin-1.
+        comment = str(picture.getexif().get(ExifTags.Base.ImageDescription, "")).encode("latin-1", "replace")
+    elif picture.format == "PPM":  # Pillow skips this format's comments.
+        stream.seek(0)
+        comment = b"\n".join(re.findall(rb"# ?(.*)", stream.read(picture.tile[0][2])))
+    else:
+        comment = picture.info.get("comment", b"")
+    return comment.decode(errors="replace") if isinstance(comment, bytes) else ""
+
+
+def _note(comment: str) -> str:
+    """A comment that calls the image synthetic or edited. Others, such as an encoder's name, are no note."""
+    word = _NOTE.search(comment)
+    return comment[max(0, word.start() - _NOTE_REACH) : word.end() + _NOTE_REACH] if word else ""
 
 
 def _greys(picture: Image.Image) -> NDArray[np.uint8]:

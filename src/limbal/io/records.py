@@ -66,6 +66,7 @@ class Representation:
     centre_x: tuple[int, int] = (0, 0)
     centre_y: tuple[int, int] = (0, 0)
     diameter: tuple[int, int] = (0, 0)
+    note: str = ""  # that the image is synthetic or edited
 
 
 @dataclass(frozen=True)
@@ -156,17 +157,17 @@ def _read_representation(stream: BytesIO, path: Path, limit: int) -> Representat
         raise EOFError
 
     if image_format != ImageFormat.RAW:
-        image = decode(BytesIO(data), path, limit=limit)
+        image, note = decode(BytesIO(data), path, limit=limit)
     elif width * height > limit:
         raise FileError(f"{path}: {TOO_LARGE}")
     else:
-        image = _decode_raw(data, width, height, depth)
+        image, note = _decode_raw(data, width, height, depth), ""
     if properties & 3 == _FLIPPED:
         image, centre_x = image[:, ::-1], _mirror(centre_x, image.shape[1])
     if properties >> 2 & 3 == _FLIPPED:
         image, centre_y = image[::-1], _mirror(centre_y, image.shape[0])
     return Representation(
-        as_image(image), _EYES[eye], image_type, image_format, qualities, centre_x, centre_y, diameter
+        as_image(image), _EYES[eye], image_type, image_format, qualities, centre_x, centre_y, diameter, note
     )
 
 
@@ -184,16 +185,16 @@ def _mirror(bounds: tuple[int, int], size: int) -> tuple[int, int]:
 
 
 def write_record(path: str | Path, record: Record, *, note: str = "", force: bool = False) -> None:
-    """Write a record without loss, with `note` in the metadata of each image. Time, device and roll are unknown."""
+    """Write a record without loss, with `note` in place of each image's own. Time, device and roll are unknown."""
     path = Path(path)
     images = record.representations
     eyes = {each.eye for each in images}
     if not eyes or not eyes <= set(_EYES.values()):
         raise FileError(f"{path}: expected one image or more, of eyes 'L', 'R' or '', got {sorted(eyes)}")
-    if note and any(each.image_format == ImageFormat.RAW for each in images):
+    if any((note or each.note) and each.image_format == ImageFormat.RAW for each in images):
         raise FileError(f"{path}: a raw image has no place for a note; use PNG or JPEG 2000")
     try:
-        body = b"".join(_pack(each, number, note) for number, each in enumerate(images, 1))
+        body = b"".join(_pack(each, number, note or each.note) for number, each in enumerate(images, 1))
         header = _GENERAL.pack(MAGIC, _VERSION, _GENERAL.size + len(body), len(images), 0, len(eyes - {""}))
     except struct.error as error:
         raise FileError(f"{path}: a size or a score does not fit in a record: {error}") from error

@@ -1,0 +1,45 @@
+"""A segmentation in the image's own pixels: as a colour picture, as a mask, and as the regions of an ISO record."""
+
+import cv2
+import numpy as np
+import torch
+from torch import Tensor
+
+from limbal.analysis.segmentation import Segmentation, pixel_grid
+from limbal.io.conversion import IrisRegions
+
+# Okabe and Ito's colours, which colour-blind readers can tell apart.
+PUPIL, LIMBUS, EYELIDS, MASK = (240, 228, 66), (86, 180, 233), (213, 94, 0), (0, 158, 115)
+TINT = 0.3
+SUBPIXEL_BITS = 4
+
+
+def mask_image(found: Segmentation) -> np.ndarray:
+    """255 on visible iris texture and 0 elsewhere."""
+    return 255 * (found.mask > 0.5).byte().numpy()
+
+
+def overlay(image: np.ndarray, found: Segmentation) -> np.ndarray:
+    """The image in RGB (H, W, 3), with its mask tinted and its two ellipses and two eyelid curves drawn."""
+    picture, masked = np.dstack([image] * 3), mask_image(found) > 0
+    picture[masked] = (1 - TINT) * picture[masked] + TINT * np.array(MASK)
+    thickness = max(1, round(found.iris.radius.item() / 100))
+
+    def draw(points: Tensor, colour: tuple[int, int, int], closed: bool) -> None:
+        fixed = (points.T * 2**SUBPIXEL_BITS).round().int().contiguous().numpy()
+        cv2.polylines(picture, [fixed], closed, colour, thickness, cv2.LINE_AA, SUBPIXEL_BITS)
+
+    x = found.iris.centre[0] + found.iris.stretch[0].norm() * torch.linspace(-1.25, 1.25, 65)
+    for lid in found.eyelids.at(x):
+        draw(torch.stack([x, lid]), EYELIDS, closed=False)
+    draw(found.iris.points(180), LIMBUS, closed=True)
+    draw(found.pupil.points(180), PUPIL, closed=True)
+    return picture
+
+
+def iris_regions(found: Segmentation) -> IrisRegions:
+    """What a cropped or a masked record needs to know."""
+    x, y = pixel_grid(slice(0, found.shape[0]), slice(0, found.shape[1]))
+    (across, down), (upper, lower) = found.iris.centre.tolist(), found.eyelids.at(x)
+    sclera, lids = found.iris.distance(x, y) > 0, (y < upper) | (y > lower)
+    return IrisRegions((across, down), found.iris.radius.item(), sclera.numpy(), lids.numpy())

@@ -1,0 +1,80 @@
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from limbal.cli.common import Force, SegmenterFile
+
+if TYPE_CHECKING:
+    import numpy as np
+
+    from limbal.io.conversion import IrisRegions
+
+
+class TypeName(StrEnum):
+    UNCROPPED = "uncropped"
+    VGA = "vga"
+    CROPPED = "cropped"
+    MASKED = "masked"
+
+
+class EncodingName(StrEnum):
+    RAW = "raw"
+    PNG = "png"
+    JPEG2000 = "jpeg2000"
+
+
+class EyeName(StrEnum):
+    L = "left"
+    R = "right"
+
+
+def convert(
+    image: Annotated[Path, typer.Argument(help="An image or a record.")],
+    output: Annotated[Path, typer.Option("--output", "-o", help="Its suffix names the format; .iso is a record.")],
+    image_type: Annotated[
+        TypeName | None, typer.Option("--type", help="ISO type 1, 2, 3 or 7. [default: the source's, or uncropped]")
+    ] = None,
+    encoding: Annotated[
+        EncodingName | None, typer.Option(help="Of a record's image. [default: the source record's, or png]")
+    ] = None,
+    eye: Annotated[EyeName | None, typer.Option(help="A record's label. [default: the source's, or unknown]")] = None,
+    drop_note: Annotated[
+        bool, typer.Option("--drop-note", help="Leave out the note that the image is synthetic or edited.")
+    ] = False,
+    segmenter: SegmenterFile = None,
+    force: Force = False,
+) -> None:
+    """Convert between image formats and ISO/IEC 19794-6:2011 records.
+
+    Example: limbal convert eye.png -o eye.iso --type masked --encoding jpeg2000 --eye left
+    """
+    from limbal.io.conversion import convert_to_image, convert_to_record
+    from limbal.io.images import format_of
+    from limbal.io.records import ImageFormat, ImageType
+
+    def locate(pixels: "np.ndarray") -> "IrisRegions":
+        from limbal.analysis.examination import examine
+        from limbal.analysis.overlay import iris_regions
+        from limbal.analysis.resampling import to_tensor
+        from limbal.analysis.segmenter import Segmenter
+
+        return iris_regions(examine(to_tensor(pixels), Segmenter(segmenter)).found)
+
+    if format_of(output) == "ISO":
+        convert_to_record(
+            image,
+            output,
+            image_type=ImageType[image_type.name] if image_type else None,
+            image_format=ImageFormat[encoding.name] if encoding else None,
+            eye=eye.name if eye else None,
+            locate=locate,
+            drop_note=drop_note,
+            force=force,
+        )
+    elif image_type or encoding or eye:
+        raise typer.BadParameter("--type, --encoding and --eye are for records: give --output the suffix .iso")
+    else:
+        convert_to_image(image, output, drop_note=drop_note, force=force)
+    typer.echo(output)
