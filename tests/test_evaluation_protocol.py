@@ -1,0 +1,168 @@
+import json
+from dataclasses import replace
+from itertools import combinations
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from limbal import LimbalError
+from limbal.evaluation import bootstrap, scoring, summary
+from limbal.evaluation.metrics import Curve
+from limbal.evaluation.protocol import evaluate_samples
+from limbal.evaluation.report import write_report
+from limbal.evaluation.samples import Sample
+from limbal.io.manifests import Entry
+
+
+class Ruler:
+    """Features are points, and distances are in steps of 1/64, which floats and six decimals both hold exactly."""
+
+    settings = "ruler"
+
+    def distances(self, probe, references):
+        return (np.linalg.norm(references - probe, axis=1).round().clip(0, 63) / 64).astype(np.float32), None
+
+    def threshold(self):
+        return 10 / 64
+
+
+class FineRuler(Ruler):
+    def distances(self, probe, references):
+        return np.linalg.norm(references - probe, axis=1).astype(np.float32) / 200, None
+
+
+@pytest.fixture(autouse=True)
+def fewer_resamples(monkeypatch):
+    monkeypatch.setattr(bootstrap, "RESAMPLES", 200)
+
+
+def sample(name, subject, point, eye="L", gaze=None, **measured):
+    features = None if point is None else np.atleast_1d(point).astype(float)
+    failure = "no iris found" if point is None else None
+    return Sample(Entry(Path(name), name, subject, eye, gaze=gaze), features, failure, **measured)
+
+
+def crowd(subjects, captures=4, noise=3):
+    random = np.random.default_rng(0)
+    return [
+        sample(f"{subject}/{capture}", str(subject), centre + random.normal(0, noise, 4))
+        for subject, centre in enumerate(random.normal(0, 10, (subjects, 4)))
+        for capture in range(captures)
+    ]
+
+
+@pytest.mark.parametrize("workers", [1, 3])
+def test_all_pairs_are_those_of_a_plain_loop(workers):
+    samples = crowd(35)
+    samples[5] = replace(samples[5], features=None)
+    samples[8] = replace(samples[8], entry=replace(samples[8].entry, eye="R"))
+    expected, matrix = [], np.full((len(samples),) * 2, np.inf)
+    for (i, a), (j, b) in combinations(enumerate(samples), 2):
+        distance = 1 if 5 in (i, j) else Ruler().distances(a.features, b.features[None])[0][0]
+        expected.append((i, j, a.entry.identity == b.entry.identity, distance))
+        matrix[i, j] = matrix[j, i] = distance
+    same = np.array([[a.entry.identity == b.entry.identity for a in samples] for b in samples])
+    hits = np.where(same, matrix, np.inf).min(1) < np.where(same, np.inf, matrix).min(1)
+
+    evaluation = evaluate_samples(samples, None, Ruler(), workers)
+    assert evaluation.scores.pairs.tolist() == expected
+    assert evaluation.metrics.rank1 == np.delete(hits, 8).mean()  # The one right eye has no mate to find.
+    plain = Curve.of(*([pair[3] for pair in expected if pair[2] == kind] for kind in (True, False)))
+    assert (evaluation.metrics.eer, evaluation.metrics.auc) == (plain.eer, plain.auc)
+    assert evaluation.metrics.failure_to_enrol == 1 / len(samples)
+
+
+def test_probes_meet_only_references_and_never_their_own_file():
+    references = [sample("a1", "a", 0), sample("a2", "a", 2), sample("b1", "b", 20)]
+    probes = [sample("x/../a1", "a", 0), sample("b2", "b", 11), sample("c1", "c", 50)]
+    evaluation = evaluate_samples(references, probes, Ruler())
+    pairs = [pair[:2] for pair in evaluation.scores.pairs.tolist()]
+    assert pairs == [(3, 1), (3, 2), (4, 0), (4, 1), (4, 2), (5, 0), (5, 1), (5, 2)]
+    assert evaluation.metrics.rank1 == 0.5  # b2 ties between its mate and a stranger, and c1 has no mate.
+    assert summary.record(evaluation)["images"] == 5
+
+
+def test_one_image_makes_no_pair():
+    with pytest.raises(LimbalError, match="no pairs"):
+        evaluate_samples([sample("a", "a", 0)], [sample("a", "a", 0)], Ruler())
+
+
+def test_sampling_and_thinning_keep_the_figures_and_the_intervals(monkeypatch):
+    samples = crowd(60, noise=4)
+    whole = evaluate_samples(samples, None, FineRuler())
+    monkeypatch.setattr(scoring, "MOST_PAIRS", 5000)
+    monkeypatch.setattr(scoring, "CLOSEST", 600)
+    monkeypatch.setattr(bootstrap, "CLOSEST", 600)
+    monkeypatch.setattr(bootstrap, "FURTHEST", 200)
+    sampled = evaluate_samples(samples, None, FineRuler())
+
+    assert sampled.metrics == whole.metrics
+    assert sampled.scores.pairs["mated"].sum() == 60 * 6
+    assert len(sampled.scores.pairs) == pytest.approx(5000, rel=0.1)
+    strangers = whole.scores.pairs[~whole.scores.pairs["mated"]]
+    assert np.array_equal(sampled.scores.closest["distance"], np.sort(strangers["distance"])[:600])
+    assert "a random 17.4% of the non-mated" in summary.text(sampled)
+    for name in ("eer", "auc", "d_prime", "fnmr_at_fmr_1e_3"):
+        low, high = whole.intervals[name]
+        assert sampled.intervals[name] == pytest.approx((low, high), abs=0.2 * (high - low))
+
+
+def test_intervals_are_those_of_literally_redrawing_subjects():
+    samples = crowd(12, captures=3, noise=4)
+    evaluation = evaluate_samples(samples, None, Ruler())
+    points = np.array([s.features for s in samples])
+    blocks = np.array([Ruler().distances(point, points)[0] for point in points]).reshape(12, 3, 12, 3)
+    random, curves = np.random.default_rng(0), []
+    for _ in range(bootstrap.RESAMPLES):
+        drawn = random.integers(12, size=12)
+        mated = [blocks[a, :, a][np.triu_indices(3, 1)] for a in drawn]
+        curves.append(Curve.of(mated, [blocks[a, :, b] for a, b in combinations(drawn, 2) if a != b]))
+    for name in ("eer", "auc", "d_prime"):
+        expected = np.quantile([getattr(curve, name) for curve in curves], [0.025, 0.975])
+        assert evaluation.intervals[name] == pytest.approx(expected)
+
+
+def test_errors_of_one_subject_widen_the_interval():
+    samples = [sample(f"{s}/{c}", str(s), None if s == 0 else 100 * s + c) for s in range(10) for c in range(8)]
+    evaluation = evaluate_samples(samples, None, Ruler())
+    assert (evaluation.metrics.fnmr, evaluation.metrics.rank1, evaluation.metrics.failure_to_enrol) == (0.1, 0.9, 0.1)
+    for name in ("fnmr", "failure_to_enrol"):  # Resampling the 280 pairs would give 0.07 to 0.14.
+        assert evaluation.intervals[name] == pytest.approx((0, 0.3), abs=0.01)
+
+
+def test_breakdowns():
+    references = [sample("a", "a", 0, gaze=0, pupil_ratio=30), sample("b", "b", 40, estimated_gaze=1, pupil_ratio=30)]
+    probes = [
+        sample("a1", "a", 4, gaze=-30, estimated_gaze=0, pupil_ratio=32),
+        sample("b1", "b", 56, estimated_gaze=47, pupil_ratio=18),
+        sample("b2", "b", None),
+    ]
+    evaluation = evaluate_samples(references, probes, Ruler())
+    rows = [(4 / 64, 0), (16 / 64, 1), (None, 1)]
+    for groups, labels in (
+        (evaluation.by_gaze, ["-30°", "50°", "unknown"]),
+        (evaluation.by_dilation, ["0 to 5", "10 to 15", "unknown"]),
+    ):
+        assert [group.label for group in groups] == labels
+        assert [(group.mean_mated, group.fnmr) for group in groups] == rows
+    worst = evaluation.by_subject[0]
+    assert (worst.subject, worst.mated_pairs, worst.false_non_matches) == ("b", 2, 2)
+    assert (worst.mean_mated, worst.nearest_non_mated) == (16 / 64, 36 / 64)
+
+
+@pytest.mark.parametrize(
+    ("people", "missing", "note"),
+    [
+        ([(subject, 20 * index) for index, subject in enumerate("abcdef")], "eer", "no mated pairs"),
+        ([("a", 0), ("a", 3)], "fmr", "no non-mated pairs"),
+        ([(subject, None) for subject in "aabbccddee"], "d_prime", "10 of 10 images gave no template"),
+    ],
+    ids=["strangers", "one eye", "all failed"],
+)
+def test_thin_data_gives_nulls_and_says_why(tmp_path, people, missing, note):
+    samples = [sample(str(index), *person) for index, person in enumerate(people)]
+    page = write_report(evaluate_samples(samples, None, Ruler()), tmp_path).read_text("utf-8")
+    record = json.loads((tmp_path / "metrics.json").read_text())
+    assert record[missing] is record["intervals"][missing] is None
+    assert note in " ".join(record["notes"]) and note in page and "too few pairs" in page
