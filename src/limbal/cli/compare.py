@@ -14,7 +14,7 @@ def compare(
     segmenter: SegmenterFile = None,
     as_json: AsJson = False,
 ) -> None:
-    """Tell whether two images show the same iris.
+    """Tell whether two images or templates show the same iris. No match is not an error.
 
     Example: limbal compare a.png b.png
     """

@@ -1,0 +1,23 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from limbal.cli.common import Force, MatcherName, SegmenterFile, recogniser_from
+
+
+def template(
+    image: Annotated[Path, typer.Argument(help="An image of one eye.")],
+    output: Annotated[Path, typer.Option("--output", "-o", help="The file to write, readable by its owner only.")],
+    matcher: MatcherName = "gabor",
+    segmenter: SegmenterFile = None,
+    force: Force = False,
+) -> None:
+    """Save an iris's template, which compare, enroll and identify take in place of the image.
+
+    Example: limbal template eye.png -o eye.template
+    """
+    from limbal.io.files import refuse_overwrite
+
+    refuse_overwrite(output, force)
+    recogniser_from(matcher, segmenter).template_of_file(image).save(output, force)

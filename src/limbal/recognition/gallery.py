@@ -1,0 +1,138 @@
+"""Enrolling irises, and finding whose an iris is."""
+
+import hashlib
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import partial
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+from joblib import cpu_count
+
+from limbal.errors import LimbalError, naming
+from limbal.io.files import read_file
+from limbal.io.manifests import Entry
+from limbal.jobs.parallel import CHUNK, run_each
+from limbal.recognition.gallery_file import GalleryFile, Identity, Label
+from limbal.recognition.recogniser import Recogniser
+from limbal.recognition.templates import Template
+
+BLOCK = 8192  # templates that a thread searches at a time
+
+
+@dataclass(frozen=True)
+class Enrolment:
+    added: bool  # false if the identity had this file already
+    warning: str | None = None
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """An identity, by the nearest of its templates."""
+
+    subject: str
+    eye: str
+    image: str
+    distance: float
+    rotation: float  # degrees by which the probe is rolled from that image, counter-clockwise
+    match: bool
+
+
+@dataclass(frozen=True)
+class Identification:
+    candidates: tuple[Candidate, ...]  # the nearest first
+    threshold: float
+
+    @property
+    def match(self) -> Candidate | None:
+        """The nearest candidate, if it is under the threshold."""
+        return next((candidate for candidate in self.candidates if candidate.match), None)
+
+
+class Gallery:
+    """Templates and their identities, in one SQLite file that only its owner can read. `create` makes a missing one."""
+
+    def __init__(self, path: str | Path, recogniser: Recogniser | None = None, *, create: bool = False) -> None:
+        self.recogniser = recogniser or Recogniser()
+        self.file = GalleryFile(path, self.recogniser.matcher.settings, create=create)
+
+    def __len__(self) -> int:
+        """The number of templates."""
+        return len(self.file)
+
+    def identities(self) -> list[Identity]:
+        """Each subject and eye, sorted, with its number of templates."""
+        return self.file.identities()
+
+    def remove(self, subject: str, eye: str | None = None) -> int:
+        """Erase a subject's templates, or one eye's, and return how many there were."""
+        return self.file.remove(subject, eye)
+
+    def enroll(self, source: np.ndarray | Template, subject: str, eye: str = "", *, image: str = "") -> bool:
+        """Add an image or a template under the name `image`. False means that the identity had it already."""
+        label, features = Label(subject, eye, image), self.recogniser.template(source).features.tobytes()
+        return self.file.add([(label, hashlib.sha256(features).digest(), features)])[0]
+
+    def enroll_files(
+        self, entries: Sequence[Entry], workers: int | None = None
+    ) -> Iterator[tuple[Entry, Enrolment | LimbalError]]:
+        """Add each file that its identity lacks, and yield its outcome once it is on disk. Those skipped come first."""
+        new = []
+        for entry in entries:
+            try:
+                label, digest = _describe(entry)
+            except LimbalError as error:
+                yield entry, error
+                continue
+            if self.file.has(label, digest):
+                yield entry, Enrolment(added=False)
+            else:
+                new.append((entry, label, digest))
+        templates = run_each(self.recogniser.template_of_file, [entry.path for entry, _, _ in new], workers)
+        results = zip(new, templates, strict=True)
+        while batch := list(islice(results, CHUNK)):  # A commit takes about as long as making a template.
+            rows = [(*job[1:], made.features.tobytes()) for job, made in batch if isinstance(made, Template)]
+            added = iter(self.file.add(rows))
+            for (entry, label, digest), made in batch:
+                if isinstance(made, LimbalError):
+                    yield entry, made
+                else:
+                    yield entry, Enrolment(True, self.file.clash(label, digest)) if next(added) else Enrolment(False)
+
+    def identify(self, source: np.ndarray | Template, top: int = 1, *, threads: int | None = None) -> Identification:
+        """The `top` nearest identities to an image or a template, by a search of every template."""
+        if top < 1:
+            raise LimbalError(f"expected top to be 1 or more, got {top}")
+        probe, matcher = self.recogniser.template(source), self.recogniser.matcher
+        nearest: dict[tuple[str, str], Candidate] = {}
+        with self.file.snapshot(matcher.shape, matcher.dtype) as enrolled:
+            distances, rotations = self._search(probe, enrolled.features, threads or cpu_count())
+            threshold = matcher.threshold(max(len(distances), 1))
+            for index in np.argsort(distances):
+                subject, eye, image = enrolled.label(index)
+                distance, rotation = float(distances[index]), float(rotations[index])
+                nearest.setdefault(
+                    (subject, eye), Candidate(subject, eye, image, distance, rotation, distance < threshold)
+                )
+                if len(nearest) == top:
+                    break
+        return Identification(tuple(nearest.values()), threshold)
+
+    def _search(self, probe: Template, features: np.ndarray, threads: int) -> tuple[np.ndarray, np.ndarray]:
+        if not len(features):
+            return np.empty(0), np.empty(0)
+        blocks = (features[first : first + BLOCK] for first in range(0, len(features), BLOCK))
+        with ThreadPoolExecutor(threads) as pool:
+            results = pool.map(partial(self.recogniser.matcher.distances, probe.features), blocks)
+            distances, rotations = map(np.concatenate, zip(*results, strict=True))
+        if not np.isfinite(distances).all():
+            raise self.file.damaged(": some of its features are not finite")
+        return distances, rotations
+
+
+def _describe(entry: Entry) -> tuple[Label, bytes]:
+    """The entry's label and the digest of its file. Content, not a path, tells whether a file is enrolled."""
+    with naming(entry.path):
+        return Label(entry.subject, entry.eye, entry.key), hashlib.sha256(read_file(entry.path)).digest()

@@ -1,0 +1,227 @@
+"""The SQLite file behind a gallery. Every use is one transaction, so threads and processes can share the file."""
+
+import math
+import sqlite3
+from collections.abc import Iterable, Iterator
+from contextlib import closing, contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from stat import S_ISREG
+from threading import Lock
+from unicodedata import normalize
+from zlib import crc32
+
+import numpy as np
+
+from limbal.errors import FileError, LimbalError
+from limbal.io.files import file_errors, refuse_overwrite
+
+APPLICATION_ID = int.from_bytes(b"Limb")
+VERSION = 1
+PATIENCE = 120  # seconds to wait for another process
+
+_SCHEMA = (
+    f"PRAGMA application_id = {APPLICATION_ID}",
+    f"PRAGMA user_version = {VERSION}",
+    "CREATE TABLE about (settings TEXT NOT NULL, revision INTEGER NOT NULL)",
+    "CREATE TABLE templates (id INTEGER PRIMARY KEY, subject TEXT NOT NULL, eye TEXT NOT NULL, image TEXT NOT NULL,"
+    " digest BLOB NOT NULL, crc32 INTEGER NOT NULL, features BLOB NOT NULL, UNIQUE (digest, subject, eye))",
+    "CREATE INDEX labels ON templates (subject, eye, image)",
+    # Random and not a count, so that a file put in this one's place is noticed too.
+    *(
+        f"CREATE TRIGGER after_{change} AFTER {change} ON templates BEGIN UPDATE about SET revision = random(); END"
+        for change in ("insert", "update", "delete")
+    ),
+)
+
+
+@dataclass(frozen=True)
+class Label:
+    """Whose a template is, and the name of the image that it came from."""
+
+    subject: str
+    eye: str = ""
+    image: str = ""
+
+    def __post_init__(self) -> None:
+        if not (isinstance(self.subject, str) and self.subject.strip()):
+            raise LimbalError(f"expected the subject as text that is not blank, got {self.subject!r}")
+        if self.eye not in ("L", "R", ""):
+            raise LimbalError(f"expected the eye as 'L', 'R' or '', got {self.eye!r}")
+
+    def row(self) -> tuple[str, str, str]:
+        return _stored(self.subject), self.eye, _stored(self.image)
+
+
+@dataclass(frozen=True)
+class Identity:
+    subject: str
+    eye: str
+    templates: int
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    """Every template's features, and their labels, as they were at one moment."""
+
+    features: np.ndarray
+    _ids: np.ndarray
+    _database: sqlite3.Connection
+
+    def label(self, index: int) -> tuple[str, str, str]:
+        query = "SELECT subject, eye, image FROM templates WHERE id = ?"
+        return self._database.execute(query, (int(self._ids[index]),)).fetchone()
+
+
+class GalleryFile:
+    """A gallery's rows. With `settings`, a gallery made with others is refused, and `create` makes a missing one."""
+
+    def __init__(self, path: str | Path, settings: str | None = None, *, create: bool = False) -> None:
+        self.path, self.settings = Path(path), settings
+        self._loaded: tuple[int, np.ndarray, np.ndarray] | None = None  # revision, features, ids
+        self._loading = Lock()
+        if create:
+            self._create()
+        with self._transaction() as database:
+            (page_size,) = database.execute("PRAGMA page_size").fetchone()  # SQLite overlooks a cut in the last page.
+            if self.path.stat().st_size % page_size or database.execute("PRAGMA quick_check(1)").fetchone() != ("ok",):
+                raise self.damaged()
+
+    def __len__(self) -> int:
+        with self._transaction() as database:
+            return database.execute("SELECT count(*) FROM templates").fetchone()[0]
+
+    def identities(self) -> list[Identity]:
+        with self._transaction() as database:
+            rows = database.execute("SELECT subject, eye, count(*) FROM templates GROUP BY 1, 2 ORDER BY 1, 2")
+            return [Identity(*row) for row in rows]
+
+    def has(self, label: Label, digest: bytes) -> bool:
+        """Whether this identity has a template from this content, under any name."""
+        with self._transaction() as database:
+            query = "SELECT 1 FROM templates WHERE subject = ? AND eye = ? AND digest = ?"
+            return bool(database.execute(query, (*label.row()[:2], digest)).fetchone())
+
+    def clash(self, label: Label, digest: bytes) -> str | None:
+        """Why the label may be a mistake: the content has another identity, or the name has other content."""
+        values = *label.row(), digest
+        with self._transaction() as database:
+            query = "SELECT subject, eye FROM templates WHERE digest = ? AND (subject, eye) != (?, ?)"
+            if other := database.execute(query, (digest, *values[:2])).fetchone():
+                return f"the same file is also enrolled as {other[0]!r} {other[1]}".rstrip()
+            query = "SELECT 1 FROM templates WHERE subject = ? AND eye = ? AND image = ? AND digest != ?"
+            if database.execute(query, values).fetchone():
+                return f"{label.subject!r} also has a different file of this name; both are kept"
+        return None
+
+    def add(self, templates: Iterable[tuple[Label, bytes, bytes]]) -> list[bool]:
+        """Add all of (label, digest of the source, features) or none, and return whether each was new."""
+        rows = ((*label.row(), digest, crc32(features), features) for label, digest, features in templates)
+        with self._transaction(write=True) as database:
+            query = "INSERT OR IGNORE INTO templates VALUES (NULL, ?, ?, ?, ?, ?, ?)"
+            return [bool(database.execute(query, row).rowcount) for row in rows]
+
+    def remove(self, subject: str, eye: str | None = None) -> int:
+        """Erase a subject's templates, or one eye's, and return how many there were."""
+        values = Label(subject, eye or "").row()[0], eye
+        with self._transaction(write=True) as database:
+            query = "DELETE FROM templates WHERE subject = ? AND eye = ifnull(?, eye)"
+            if not (removed := database.execute(query, values).rowcount):
+                raise LimbalError(f"{self.path}: {subject!r}{f' {eye}' if eye else ''} is not enrolled")
+            database.commit()
+            database.execute("VACUUM")  # Deleting zeroes a row, but not the copies left where it was moved from.
+        return removed
+
+    @contextmanager
+    def snapshot(self, shape: tuple[int, ...], dtype: np.dtype) -> Iterator[Snapshot]:
+        """The gallery as it is now, read again only if it has changed. Writers wait until the block ends."""
+        with self._transaction() as database:
+            (revision,) = database.execute("SELECT revision FROM about").fetchone()
+            with self._loading:
+                if self._loaded is None or self._loaded[0] != revision:
+                    self._loaded = None  # so that the old array and the new are not in memory together
+                    self._loaded = revision, *self._load(database, shape, dtype)
+                _, features, ids = self._loaded
+            yield Snapshot(features, ids, database)
+
+    def damaged(self, detail: str = "") -> FileError:
+        return FileError(f"{self.path}: the gallery is damaged{detail or ' or cut off'}")
+
+    def _load(
+        self, database: sqlite3.Connection, shape: tuple[int, ...], dtype: np.dtype
+    ) -> tuple[np.ndarray, np.ndarray]:
+        ids = np.fromiter((key for (key,) in database.execute("SELECT id FROM templates ORDER BY id")), np.int64)
+        size = math.prod(shape) * dtype.itemsize
+        buffer = _aligned(len(ids) * size)
+        features, memory = buffer.view(dtype).reshape(len(ids), *shape), buffer.data
+        rows = database.execute("SELECT crc32, CAST(features AS BLOB) FROM templates ORDER BY id")
+        for index, (checksum, data) in enumerate(rows):
+            if len(data) != size or crc32(data) != checksum:
+                subject, _, _ = Snapshot(features, ids, database).label(index)
+                raise self.damaged(f" in a template of {subject!r}; remove that subject and enrol it again")
+            memory[index * size : (index + 1) * size] = data
+        return features, ids
+
+    def _create(self) -> None:
+        """Make an empty file a gallery. Of several processes that try at once, the first to lock it does."""
+        refuse_overwrite(self.path, force=True)
+        with file_errors(self.path, "write"):
+            target = self.path.resolve()
+            target.parent.mkdir(parents=True, exist_ok=True)
+            with suppress(FileExistsError):
+                target.touch(0o600, exist_ok=False)
+            with self._connection() as database:
+                database.execute("PRAGMA page_size = 65536")  # so that a template is not split between pages
+                database.execute("BEGIN IMMEDIATE")
+                if not target.stat().st_size:
+                    target.chmod(0o600)  # SQLite gives its journals the same mode.
+                    for statement in _SCHEMA:
+                        database.execute(statement)
+                    database.execute("INSERT INTO about VALUES (?, random())", (self.settings,))
+                    database.commit()
+
+    @contextmanager
+    def _transaction(self, write: bool = False) -> Iterator[sqlite3.Connection]:
+        with self._connection() as database:
+            database.execute("BEGIN IMMEDIATE" if write else "BEGIN")
+            if database.execute("PRAGMA application_id").fetchone() != (APPLICATION_ID,):
+                raise FileError(f"{self.path}: not a Limbal gallery")
+            if (version := database.execute("PRAGMA user_version").fetchone()[0]) > VERSION:
+                raise FileError(f"{self.path}: gallery format {version} is newer than {VERSION}; upgrade Limbal")
+            (settings,) = database.execute("SELECT CAST(max(settings) AS TEXT) FROM about").fetchone()
+            if not (settings and settings.isprintable()):
+                raise self.damaged()
+            if self.settings not in (None, settings):
+                raise FileError(f"{self.path}: a gallery made with {settings} cannot be used with {self.settings}")
+            yield database
+            database.commit()
+
+    @contextmanager
+    def _connection(self) -> Iterator[sqlite3.Connection]:
+        """A connection that never creates the file, and rolls back whatever was not committed."""
+        with file_errors(self.path, "read"):
+            if not S_ISREG(self.path.stat().st_mode):
+                raise FileError(f"{self.path}: not a Limbal gallery")
+        try:
+            uri = f"{self.path.absolute().as_uri()}?mode=rw"
+            with closing(sqlite3.connect(uri, PATIENCE, isolation_level=None, uri=True)) as database:
+                database.execute("PRAGMA secure_delete = ON")
+                yield database
+        except sqlite3.Error as error:
+            code = getattr(error, "sqlite_errorcode", sqlite3.SQLITE_CORRUPT) & 0xFF  # Undecodable text has no code.
+            if code == sqlite3.SQLITE_NOTADB:
+                raise FileError(f"{self.path}: not a Limbal gallery") from error
+            if code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_ERROR):
+                raise self.damaged() from error
+            raise FileError(f"{self.path}: cannot use the gallery: {error}") from error
+
+
+def _aligned(size: int) -> np.ndarray:
+    """Bytes that start on a cache line, which NumPy's large arrays do not. Wide vector loads are faster from there."""
+    spare = np.empty(size + 63, np.uint8)
+    return spare[-spare.ctypes.data % 64 :][:size]
+
+
+def _stored(text: str) -> str:
+    """With one spelling of each accent, and escapes for any bytes of a file name that are not UTF-8."""
+    return normalize("NFC", text.encode(errors="backslashreplace").decode())
