@@ -6,25 +6,33 @@ from typing import TYPE_CHECKING
 from limbal.errors import FileError, LimbalError, NoIrisError, UnreachableError
 
 if TYPE_CHECKING:
-    from limbal.analysis.measurement import Measurement, measure
+    from limbal.analysis.measurement import Assessment, Measurement, measure
+    from limbal.analysis.quality import Quality
     from limbal.analysis.segmenter import Segmenter
     from limbal.editing.decoders import Decoder
     from limbal.editing.editor import Edit, edit
     from limbal.editing.identity import FilterBank
     from limbal.editing.problem import LossWeights
+    from limbal.evaluation.protocol import Evaluation, evaluate
     from limbal.io.images import read_image, write_image
+    from limbal.recognition.frontal import Frontal, frontalize
+    from limbal.recognition.gallery import Candidate, Gallery, Identification
     from limbal.recognition.recogniser import Comparison, Recogniser, compare, template
     from limbal.recognition.templates import Template
 
 # Each name is imported when it is first used, so that `limbal --help` does not wait for PyTorch.
 _MODULES = {
-    "analysis.measurement": ("Measurement", "measure"),
+    "analysis.measurement": ("Assessment", "Measurement", "measure"),
+    "analysis.quality": ("Quality",),
     "analysis.segmenter": ("Segmenter",),
     "editing.decoders": ("Decoder",),
     "editing.editor": ("Edit", "edit"),
     "editing.identity": ("FilterBank",),
     "editing.problem": ("LossWeights",),
+    "evaluation.protocol": ("Evaluation", "evaluate"),
     "io.images": ("read_image", "write_image"),
+    "recognition.frontal": ("Frontal", "frontalize"),
+    "recognition.gallery": ("Candidate", "Gallery", "Identification"),
     "recognition.recogniser": ("Comparison", "Recogniser", "compare", "template"),
     "recognition.templates": ("Template",),
 }

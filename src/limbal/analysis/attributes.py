@@ -1,10 +1,15 @@
 """The traversal paper's attributes, as differentiable functions of an image and its segmentation."""
 
+from collections.abc import Callable
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
 from limbal.analysis.segmentation import Segmentation, pixel_grid
+from limbal.analysis.strips import unwrap
+
+Attribute = Callable[[Tensor, Segmentation], Tensor]
 
 _HALF_KERNEL = torch.tensor(
     [
@@ -57,4 +62,35 @@ def eyelid_opening(image: Tensor, found: Segmentation) -> Tensor:
     return bottom[shown].max() - top[shown].min() if shown.any() else 0 * top.sum()
 
 
-ATTRIBUTES = {f.__name__: f for f in (pupil_radius, iris_radius, pupil_ratio, sharpness, eyelid_opening)}
+def gaze(image: Tensor, found: Segmentation) -> Tensor:
+    return found.gaze[0]
+
+
+def gaze_vertical(image: Tensor, found: Segmentation) -> Tensor:
+    return found.gaze[1]
+
+
+def roll_from(original: Tensor, original_found: Segmentation) -> Attribute:
+    """The attribute that tells how far an iris has rolled since this image of it: the peak of their correlation."""
+
+    def spectrum(image: Tensor, found: Segmentation) -> Tensor:
+        strip = unwrap(image, found)
+        mask = strip.mask.detach()
+        rings = (strip.pixels * mask).sum(1, keepdim=True) / (mask.sum(1, keepdim=True) + 1e-3)
+        waves = torch.fft.rfft((strip.pixels - rings) * mask)[4:52, 8:64]
+        return F.pad(waves / (waves.abs().mean(0) + 1e-6), (8, 0))
+
+    reference = spectrum(original, original_found).detach()
+
+    def roll(image: Tensor, found: Segmentation) -> Tensor:
+        correlation = torch.fft.irfft((reference * spectrum(image, found).conj()).sum(0), 360)
+        peak = int(correlation.argmax())
+        before, top, after = correlation[[peak - 1, peak, (peak + 1) % 360]]
+        return (peak + 180) % 360 - 180 + (before - after) / (2 * (before - 2 * top + after))
+
+    return roll
+
+
+ATTRIBUTES: dict[str, Attribute] = {
+    f.__name__: f for f in (pupil_radius, iris_radius, pupil_ratio, sharpness, eyelid_opening, gaze, gaze_vertical)
+}

@@ -7,11 +7,13 @@ import cv2
 import numpy as np
 from torch import Tensor
 
+from limbal.analysis.gaze import off_axis
 from limbal.analysis.segmentation import Segmentation
 from limbal.analysis.segmenter import Segmenter, default_segmenter
 from limbal.analysis.strips import ANGLES, ROWS, Strip, unwrap
 from limbal.errors import NoIrisError
 
+WIDEST_GAZE = 68  # degrees
 LEAST_VISIBLE = 0.12
 LEAST_TEXTURE = 0.12 / 255
 LEAST_SIGNAL_TO_NOISE = 1.5
@@ -27,6 +29,8 @@ def examine(image: Tensor, segmenter: Segmenter | None = None) -> Examination:
     found = (segmenter or default_segmenter())(image)
     if not 0.05 < float(found.pupil.radius / found.iris.radius) < 0.92:
         raise NoIrisError.because("there is no ring of iris round the pupil")
+    if (angle := float(off_axis(found.gaze))) > WIDEST_GAZE:
+        raise NoIrisError.because(f"the eye is turned about {angle:.0f}°, and the limit is {WIDEST_GAZE}°")
     strip = unwrap(image, found)
     if (visible := float(strip.mask.mean())) < LEAST_VISIBLE:
         raise NoIrisError.because(f"only {visible:.0%} of the iris is visible, and {LEAST_VISIBLE:.0%} is needed")

@@ -40,7 +40,7 @@ class Measurement:
     @torch.no_grad()
     def of(image: Tensor, found: Segmentation) -> "Measurement":
         attributes = [float(attribute(image, found)) for attribute in ATTRIBUTES.values()]
-        return Measurement(*attributes, *found.gaze.tolist(), *found.pupil.centre.tolist(), *found.iris.centre.tolist())
+        return Measurement(*attributes, *found.pupil.centre.tolist(), *found.iris.centre.tolist())
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from limbal.analysis.gaze import elongation_at, off_axis, refine_gaze
 from limbal.analysis.network import CROP_REACH, CROP_SIZE, Channel, SegmenterNetwork, fold_batch_norm
 from limbal.analysis.resampling import view
 from limbal.analysis.segmentation import Segmentation
@@ -84,23 +85,19 @@ class Segmenter:
     def _segment_crop(self, image: Tensor, x: float, y: float, radius: float) -> tuple[Segmentation, float]:
         """The boundaries in one crop, and how well the network's two discs agree with them, from 0 to 1."""
         crop = view(image, x, y, 2 * CROP_REACH * radius / CROP_SIZE, CROP_SIZE, CROP_SIZE)
-        logits, gaze = self.network(crop.pixels[None, None])
+        logits, regressed = self.network(crop.pixels[None, None])
         maps = logits[0].sigmoid()
         corner = torch.tensor([crop.left, crop.top])
 
         def placed(ellipse: Ellipse) -> Ellipse:
             return Ellipse(corner + crop.pitch * ellipse.centre, crop.pitch * ellipse.stretch)
 
-        unhidden = maps[Channel.BELOW_UPPER_LID] * maps[Channel.ABOVE_LOWER_LID] * (1 - maps[Channel.LASH])
-        turned = smoothstep((gaze[0].norm() - 10) / 15)
-        pupil = _boundary(maps[Channel.PUPIL], unhidden * (1 - maps[Channel.GLINT]), roundness=0.01 * (1 - turned))
-        iris = _boundary(maps[Channel.IRIS], unhidden, roundness=3 * (1 - turned) ** 3)
+        pupil, iris, gaze = _boundaries(maps, regressed[0])
         certainty = min(_overlap(maps[Channel.PUPIL], pupil), _overlap(maps[Channel.IRIS], iris))
         clutter = Layer(maps[Channel.LASH :], crop.left, crop.top, crop.pitch)
         eyelids = _eyelids(maps, crop, placed(iris))
-        return Segmentation(
-            placed(pupil), placed(iris), eyelids, clutter, gaze[0], (len(image), image.shape[1])
-        ), certainty
+        height, width = image.shape
+        return Segmentation(placed(pupil), placed(iris), eyelids, clutter, gaze, (height, width)), certainty
 
 
 @cache
@@ -108,15 +105,27 @@ def default_segmenter() -> Segmenter:
     return Segmenter()
 
 
-def _boundary(disc: Tensor, unhidden: Tensor, roundness: Tensor) -> Ellipse:
-    """The ellipse round a disc of probabilities. Its visible edge counts for more than the part that was inferred."""
+def _boundaries(maps: Tensor, regressed: Tensor) -> tuple[Ellipse, Ellipse, Tensor]:
+    """The pupil, the limbus and the gaze. Lids hide much of a limbus, so its shape follows from the gaze."""
+    unhidden = maps[Channel.BELOW_UPPER_LID] * maps[Channel.ABOVE_LOWER_LID] * (1 - maps[Channel.LASH])
+    margin, margin_weights = _edge(maps[Channel.PUPIL], unhidden * (1 - maps[Channel.GLINT]))
+    limbus, limbus_weights = _edge(maps[Channel.IRIS], unhidden)
+    pupil = Ellipse.fit(margin, margin_weights)
+    gaze = refine_gaze(regressed, pupil, Ellipse.fit(limbus, limbus_weights), margin_weights.mean())
+    elongation = elongation_at(gaze) * smoothstep((off_axis(gaze) - 8) / 10)
+    return pupil, Ellipse.fit(limbus, limbus_weights, elongation, stiffness=3.0), gaze
+
+
+def _edge(disc: Tensor, unhidden: Tensor) -> tuple[Tensor, Tensor]:
+    """Points round a disc of probabilities, and weights that favour those seen over those that were inferred."""
     steps = torch.arange(CROP_SIZE, dtype=torch.float32)
     core = disc**4 + 1e-12
     centre = torch.stack([core.sum(0) @ steps, core.sum(1) @ steps]) / core.sum()
     rays = headings(RAYS)
-    along = look_up(disc, *(centre.view(2, 1, 1) + rays[..., None] * (steps[: CROP_SIZE // 2] + 0.5)), "bilinear")
+    x, y = centre.view(2, 1, 1) + rays[..., None] * (steps[: CROP_SIZE // 2] + 0.5)
+    along = look_up(disc, x, y, "bilinear")
     edge = centre[:, None] + rays * (1.1 * along - 0.05).clamp(0, 1).sum(1)
-    return Ellipse.fit(edge, look_up(unhidden, *edge[..., None], "bilinear")[:, 0] + 0.1, roundness)
+    return edge, 0.9 * look_up(unhidden, edge[0, :, None], edge[1, :, None], "bilinear")[:, 0] + 0.1
 
 
 def _overlap(disc: Tensor, ellipse: Ellipse) -> float:

@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 from limbal.eye.lids import curves, smoothstep
@@ -27,8 +28,10 @@ class Ellipse:
         return cls(torch.tensor([x, y], dtype=torch.float32), radius * torch.eye(2))
 
     @classmethod
-    def fit(cls, points: Tensor, weights: Tensor | None = None, roundness: Tensor | float = 0.0) -> "Ellipse":
-        """The least-squares ellipse through points (2, n). `roundness` holds it towards a circle."""
+    def fit(
+        cls, points: Tensor, weights: Tensor | None = None, elongation: Tensor | None = None, stiffness: float = 0.0
+    ) -> "Ellipse":
+        """The least-squares ellipse through points (2, n), held towards an `elongation` with this `stiffness`."""
         weights = torch.ones(points.shape[1]) if weights is None else weights
         middle = points.mean(1)
         size = (points - middle[:, None]).square().sum(0).mean().sqrt() + 1e-6
@@ -36,8 +39,9 @@ class Ellipse:
         # x² + y² = a(x² − y²) + 2bxy + 2dx + 2ey + f
         terms = torch.stack([x * x - y * y, 2 * x * y, 2 * x, 2 * y, torch.ones_like(x)])
         weighted = terms * weights / weights.sum()
-        ridge = torch.diag(torch.tensor([1.0, 1, 0, 0, 0]) * roundness + 1e-6)
-        a, b, d, e, f = torch.linalg.solve(weighted @ terms.T + ridge, weighted @ (x * x + y * y))
+        ridge = torch.diag(torch.tensor([1.0, 1, 0, 0, 0]) * stiffness + 1e-6)
+        prior = 0.0 if elongation is None else stiffness * F.pad(elongation, (0, 3))
+        a, b, d, e, f = torch.linalg.solve(weighted @ terms.T + ridge, weighted @ (x * x + y * y) + prior)
         determinant = (1 - a * a - b * b).clamp(min=1e-3)
         inverse = torch.stack([1 + a, b, b, 1 - a]).view(2, 2) / determinant
         centre = inverse @ torch.stack([d, e])
@@ -48,6 +52,12 @@ class Ellipse:
     @property
     def mean_radius(self) -> Tensor:
         return self.stretch.trace() / 2
+
+    @property
+    def elongation(self) -> Tensor:
+        """(major² − minor²) / (major² + minor²), as a vector at twice the angle of the major axis."""
+        (xx, xy), (_, yy) = self.stretch @ self.stretch
+        return torch.stack([xx - yy, 2 * xy]) / (xx + yy)
 
     @property
     def flattening(self) -> Tensor:

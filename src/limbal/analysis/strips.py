@@ -7,8 +7,10 @@ from torch import Tensor
 
 from limbal.analysis.resampling import view
 from limbal.analysis.segmentation import Segmentation
+from limbal.analysis.shapes import Ellipse
 from limbal.eye.layer import look_up
-from limbal.eye.tissue import REST_RATIO, dilate
+from limbal.eye.scene import Scalar
+from limbal.eye.tissue import REST_RATIO, TISSUE
 
 ROWS, ANGLES = 64, 512
 LARGEST_RADIUS = 140.0  # a larger iris is shrunk first, or the strip would skip pixels
@@ -23,12 +25,25 @@ class Strip:
 def unwrap(image: Tensor, found: Segmentation, *, rubber_sheet: bool = False) -> Strip:
     """Sample along lines from the pupil's ellipse to the limbus's.
 
-    Rows follow the tissue law, so that one row holds the same tissue at any dilation. A rubber sheet spaces them evenly.
+    Rows follow the tissue law, so each holds the same tissue at any dilation. A rubber sheet spaces them evenly.
     """
-    radius = (torch.arange(ROWS)[:, None] + 0.5) / ROWS
-    if not rubber_sheet:
-        radius = dilate(radius, 100 * found.pupil.radius / found.iris.radius - REST_RATIO)
-    x, y = torch.lerp(found.pupil.points(ANGLES)[:, None], found.iris.points(ANGLES)[:, None], radius)
+    radii = row_radii(REST_RATIO if rubber_sheet else 100 * found.pupil.radius / found.iris.radius)
+    x, y = between(found.pupil, found.iris, radii, ANGLES)
+    return read_strip(image, found, x, y)
+
+
+def row_radii(ratio: Scalar) -> Tensor:
+    """The rubber-sheet radius (ROWS, 1) of each row of a strip, at this pupil ratio."""
+    return TISSUE.move((torch.arange(ROWS)[:, None] + 0.5) / ROWS, REST_RATIO, ratio)
+
+
+def between(inner: Ellipse, outer: Ellipse, radii: Tensor, angles: int) -> Tensor:
+    """Points (2, rows, angles) at these shares (rows, 1) of the way from one ellipse to the other."""
+    return torch.lerp(inner.points(angles)[:, None], outer.points(angles)[:, None], radii)
+
+
+def read_strip(image: Tensor, found: Segmentation, x: Tensor, y: Tensor) -> Strip:
+    """The image and its mask at these positions."""
     pitch = found.iris.radius.item() / LARGEST_RADIUS
     if pitch > 1:
         size = round(2.2 * LARGEST_RADIUS)

@@ -15,17 +15,26 @@ Force = Annotated[bool, typer.Option("--force", help="Overwrite files that exist
 Workers = Annotated[int | None, typer.Option(min=1, help="Processes to use. [default: every core]")]
 Pattern = Annotated[str | None, typer.Option(help="How paths give identities, such as '{subject}/{eye}/*'.")]
 SegmenterFile = Annotated[Path | None, typer.Option("--segmenter", help="Weights from `limbal train segmenter`.")]
+UnwrapName = Annotated[
+    str,
+    typer.Option(
+        "--unwrap",
+        help="ray-traced, elliptical, circular, perspective, pix2pix, or weights from `limbal train frontalizer`.",
+        metavar="NAME|FILE",
+    ),
+]
 MatcherName = Annotated[
     str, typer.Option("--matcher", help="gabor, learned, or weights from `limbal train matcher`.", metavar="NAME|FILE")
 ]
 
 
-def recogniser_from(matcher: str, segmenter: Path | None) -> "Recogniser":
+def recogniser_from(matcher: str, segmenter: Path | None, unwrap: str) -> "Recogniser":
     from limbal.analysis.segmenter import Segmenter
     from limbal.recognition.matchers import matcher_named
     from limbal.recognition.recogniser import Recogniser
+    from limbal.recognition.unwrapping import unwrapper_named
 
-    return Recogniser(matcher_named(matcher), Segmenter(segmenter))
+    return Recogniser(matcher_named(matcher), Segmenter(segmenter), unwrapper_named(unwrap))
 
 
 def show(record: Mapping[str, object], text: str, as_json: bool) -> None:
@@ -33,5 +42,10 @@ def show(record: Mapping[str, object], text: str, as_json: bool) -> None:
     typer.echo(json.dumps(record, allow_nan=False) if as_json else text)
 
 
+def printable(text: str) -> str:
+    """With escapes for line breaks and whatever else a terminal would obey."""
+    return text if text.isprintable() else repr(text)[1:-1]
+
+
 def complain(error: object) -> None:
-    typer.echo(f"limbal: {error}", err=True)
+    typer.echo(printable(f"limbal: {error}"), err=True)

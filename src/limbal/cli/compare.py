@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from limbal.cli.common import AsJson, MatcherName, SegmenterFile, recogniser_from, show
+from limbal.cli.common import AsJson, MatcherName, SegmenterFile, UnwrapName, recogniser_from, show
 
 
 def compare(
@@ -12,13 +12,14 @@ def compare(
     second: Annotated[Path, typer.Argument(help="Another.")],
     matcher: MatcherName = "gabor",
     segmenter: SegmenterFile = None,
+    unwrap: UnwrapName = "ray-traced",
     as_json: AsJson = False,
 ) -> None:
     """Tell whether two images or templates show the same iris. No match is not an error.
 
     Example: limbal compare a.png b.png
     """
-    recogniser = recogniser_from(matcher, segmenter)
+    recogniser = recogniser_from(matcher, segmenter, unwrap)
     result = recogniser.compare(recogniser.template_of_file(first), recogniser.template_of_file(second))
     text = f"{'match' if result.match else 'no match'}: distance {result.distance:.3f}, rotation {result.rotation:.1f}°"
     show({"first": str(first), "second": str(second), **asdict(result)}, text, as_json)

@@ -5,12 +5,17 @@ from typing import Annotated
 
 import typer
 
-from limbal.cli.common import AsJson, Force, SegmenterFile, show
+from limbal.cli.common import AsJson, Force, SegmenterFile, printable, show
 from limbal.errors import naming
 
 
 class DecoderName(StrEnum):
     PHOTO = "photo"
+    EYE = "eye"
+
+
+class Turn(StrEnum):
+    CAMERA = "camera"
     EYE = "eye"
 
 
@@ -28,6 +33,10 @@ def edit(
     iris_radius: Annotated[float | None, typer.Option(help="Target, in pixels.")] = None,
     sharpness: Annotated[float | None, typer.Option(help="Target, 0 to 100.")] = None,
     eyelid_opening: Annotated[float | None, typer.Option(help="Target, in pixels.")] = None,
+    gaze: Annotated[float | None, typer.Option(help="Target, in degrees to the image's right.")] = None,
+    gaze_vertical: Annotated[float | None, typer.Option(help="Target, in degrees upwards.")] = None,
+    roll: Annotated[float | None, typer.Option(help="Degrees counter-clockwise from the starting image.")] = None,
+    turn: Annotated[Turn, typer.Option(help="What moves to change the gaze.")] = Turn.CAMERA,
     mask: Annotated[Path | None, typer.Option(help="Also write a mask: 255 iris, 128 invented, 0 the rest.")] = None,
     decoder: Annotated[DecoderName | None, typer.Option(help="[default: photo for an image, eye for a seed]")] = None,
     solver: Annotated[SolverName, typer.Option(help="adam is the paper's.")] = SolverName.GAUSS_NEWTON,
@@ -48,7 +57,7 @@ def edit(
 
     Example: limbal edit eye.png --pupil-ratio 55 --sharpness 20 -o out.png
     """
-    targets = pupil_ratio, pupil_radius, iris_radius, sharpness, eyelid_opening
+    targets = pupil_ratio, pupil_radius, iris_radius, sharpness, eyelid_opening, gaze, gaze_vertical, roll
     if (image is None) == (seed is None):
         raise typer.BadParameter("give either an IMAGE or --seed")
     if decoder not in (None, DecoderName.PHOTO if image else DecoderName.EYE):
@@ -71,6 +80,10 @@ def edit(
             iris_radius=iris_radius,
             sharpness=sharpness,
             eyelid_opening=eyelid_opening,
+            gaze=gaze,
+            gaze_vertical=gaze_vertical,
+            roll=roll,
+            turn=turn.value,
             solver=solver.value,
             weights=limbal.LossWeights(
                 attribute_weight, identity_weight * identity_loss, mask_weight, eyelid_weight, pull
@@ -86,9 +99,10 @@ def edit(
         limbal.write_image(mask, result.mask, note=f"Mask. {note}", force=force)
     measured = result.measured
     text = (
-        f"{output}: pupil ratio {measured.pupil_ratio:.1f}, pupil radius {measured.pupil_radius:.1f}, "
+        f"{printable(str(output))}: pupil ratio {measured.pupil_ratio:.1f}, pupil radius {measured.pupil_radius:.1f}, "
         f"iris radius {measured.iris_radius:.1f}, sharpness {measured.sharpness:.1f}, "
-        f"eyelid opening {measured.eyelid_opening:.1f}; identity distance {result.identity_distance:.3f}"
+        f"eyelid opening {measured.eyelid_opening:.1f}, gaze {measured.gaze:.0f}°; "
+        f"identity distance {result.identity_distance:.3f}"
     )
     record = {"path": str(output), **asdict(measured), "identity_distance": result.identity_distance}
     show(record | {"steps": result.steps}, text, as_json)

@@ -9,6 +9,7 @@ from limbal.cli.common import (
     MatcherName,
     Pattern,
     SegmenterFile,
+    UnwrapName,
     Workers,
     complain,
     recogniser_from,
@@ -25,6 +26,7 @@ def evaluate(
     pattern: Pattern = None,
     matcher: MatcherName = "gabor",
     segmenter: SegmenterFile = None,
+    unwrap: UnwrapName = "ray-traced",
     workers: Workers = None,
     as_json: AsJson = False,
     force: Force = False,
@@ -36,7 +38,7 @@ def evaluate(
     from limbal.evaluation import protocol, report, summary
 
     report.check_report(output, force)
-    recogniser = recogniser_from(matcher, segmenter)
+    recogniser = recogniser_from(matcher, segmenter, unwrap)
     evaluation = protocol.evaluate(data, probes, pattern=pattern, recogniser=recogniser, workers=workers)
     for sample in evaluation.failures:
         complain(f"{sample.entry.path}: {sample.failure}")

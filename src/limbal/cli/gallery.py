@@ -5,7 +5,18 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from limbal.cli.common import AsJson, MatcherName, Pattern, SegmenterFile, Workers, complain, recogniser_from, show
+from limbal.cli.common import (
+    AsJson,
+    MatcherName,
+    Pattern,
+    SegmenterFile,
+    UnwrapName,
+    Workers,
+    complain,
+    printable,
+    recogniser_from,
+    show,
+)
 from limbal.errors import LimbalError
 
 if TYPE_CHECKING:
@@ -40,6 +51,7 @@ def enroll(
     pattern: Pattern = None,
     matcher: MatcherName = "gabor",
     segmenter: SegmenterFile = None,
+    unwrap: UnwrapName = "ray-traced",
     workers: Workers = None,
     as_json: AsJson = False,
 ) -> None:
@@ -52,7 +64,7 @@ def enroll(
     from limbal.jobs.progress import tracked
     from limbal.recognition.gallery import Gallery
 
-    opened = Gallery(gallery, recogniser_from(matcher, segmenter), create=True)
+    opened = Gallery(gallery, recogniser_from(matcher, segmenter, unwrap), create=True)
     added = failed = 0
     for entry, result in tracked(opened.enroll_files(entries, workers), "Enrolling", len(entries)):
         record = {"path": str(entry.path), "subject": entry.subject, "eye": entry.eye}
@@ -62,7 +74,7 @@ def enroll(
             outcome = {"added": False, "warning": None, "error": str(result)}
         else:
             if result.warning:
-                complain(f"{_printable(str(entry.path))}: enrolled, but {result.warning}")
+                complain(f"{printable(str(entry.path))}: enrolled, but {result.warning}")
             added += result.added
             outcome = {**asdict(result), "error": None}
         if as_json:
@@ -78,6 +90,7 @@ def identify(
     top: Annotated[int, typer.Option(min=1, help="How many of the nearest identities to show.")] = 1,
     matcher: MatcherName = "gabor",
     segmenter: SegmenterFile = None,
+    unwrap: UnwrapName = "ray-traced",
     workers: Workers = None,
     as_json: AsJson = False,
 ) -> None:
@@ -89,7 +102,7 @@ def identify(
     from limbal.jobs.parallel import run_each
     from limbal.recognition.gallery import Gallery
 
-    opened, paths = Gallery(gallery, recogniser_from(matcher, segmenter)), find_images(images)
+    opened, paths = Gallery(gallery, recogniser_from(matcher, segmenter, unwrap)), find_images(images)
     failed = False
     for path, probe in zip(paths, run_each(opened.recogniser.template_of_file, paths, workers), strict=True):
         if isinstance(probe, LimbalError):
@@ -100,7 +113,7 @@ def identify(
         else:
             found = opened.identify(probe, top, threads=workers)
             record, verdict = {"match": bool(found.match), **asdict(found), "error": None}, _verdict(found)
-        show({"path": str(path), **record}, f"{_printable(str(path))}: {verdict}", as_json)
+        show({"path": str(path), **record}, f"{printable(str(path))}: {verdict}", as_json)
     raise typer.Exit(1 if failed else 0)
 
 
@@ -163,12 +176,7 @@ def _verdict(found: "Identification") -> str:
 
 
 def _who(subject: str, eye: str | None) -> str:
-    return _printable(f"{subject} {eye}" if eye else subject)
-
-
-def _printable(text: str) -> str:
-    """With escapes for line breaks and whatever else a terminal would obey."""
-    return text if text.isprintable() else repr(text)[1:-1]
+    return printable(f"{subject} {eye}" if eye else subject)
 
 
 def _templates(count: int) -> str:

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
-from limbal.cli.common import AsJson, Force, SegmenterFile, Workers, complain, show
+from limbal.cli.common import AsJson, Force, SegmenterFile, Workers, complain, printable, show
 from limbal.errors import LimbalError
 
 HEADINGS = {
@@ -51,7 +51,7 @@ def measure(
     if not sys.stdout.isatty():  # on a terminal the rows show the progress, and a bar would tear them
         results = tracked(results, "Measuring", len(jobs))
 
-    width = max(len(_label(str(path))) for path in ["image", *names])
+    width = max(len(printable(str(path))) for path in ["image", *names])
     if not as_json:
         typer.echo(f"{'image':{width}}{''.join(f'{heading:>8}' for heading in HEADINGS.values())}  ISO quality")
     records = []
@@ -78,8 +78,4 @@ def _row(record: Mapping[str, Any], width: int) -> str:
         values = {name: record[f"iso_{name}"] for name in record["failures"]}
         failures = (f"{name} {'not measured' if value is None else f'{value:.1f}'}" for name, value in values.items())
         verdict = "pass" if record["passed"] else f"fail: {', '.join(failures)}"
-    return f"{_label(record['path']):{width}}{cells}  {verdict}"
-
-
-def _label(path: str) -> str:
-    return path if path.isprintable() else repr(path)
+    return f"{printable(record['path']):{width}}{cells}  {verdict}"

@@ -3,7 +3,7 @@ from typing import Annotated
 
 import typer
 
-from limbal.cli.common import Force, MatcherName, SegmenterFile, recogniser_from
+from limbal.cli.common import Force, MatcherName, SegmenterFile, UnwrapName, recogniser_from
 
 
 def template(
@@ -11,6 +11,7 @@ def template(
     output: Annotated[Path, typer.Option("--output", "-o", help="The file to write, readable by its owner only.")],
     matcher: MatcherName = "gabor",
     segmenter: SegmenterFile = None,
+    unwrap: UnwrapName = "ray-traced",
     force: Force = False,
 ) -> None:
     """Save an iris's template, which compare, enroll and identify take in place of the image.
@@ -20,4 +21,4 @@ def template(
     from limbal.io.files import refuse_overwrite
 
     refuse_overwrite(output, force)
-    recogniser_from(matcher, segmenter).template_of_file(image).save(output, force)
+    recogniser_from(matcher, segmenter, unwrap).template_of_file(image).save(output, force)

@@ -21,20 +21,47 @@ Bfloat16 = Annotated[bool, typer.Option(help="Mixed precision: faster where the 
 @app.command()
 def segmenter(
     output: Output,
-    steps: Steps = 20_000,
+    data: Annotated[Path | None, typer.Option(help="Fine-tune on a CSV of path,mask: white on visible iris.")] = None,
+    start: Annotated[Path | None, typer.Option(help="Weights to fine-tune. [default: the shipped ones]")] = None,
+    steps: Annotated[int | None, typer.Option(min=1, help="[default: 20000, or 1000 with --data]")] = None,
     batch_size: BatchSize = 16,
     seed: Seed = 0,
     device: Device = "cpu",
     bfloat16: Bfloat16 = False,
     force: Force = False,
 ) -> None:
-    """Train the segmenter on simulated eyes.
+    """Train the segmenter on simulated eyes, or fine-tune it on your images and masks.
 
     Example: limbal train segmenter -o segmenter.safetensors
     """
+    if start and not data:
+        raise typer.BadParameter("--start goes with --data")
+    from limbal.training.fine_tuning import FineTuningRecipe
     from limbal.training.segmenter import SegmenterRecipe
 
-    run(SegmenterRecipe(steps, batch_size, seed), output, device, bfloat16, force)
+    if data:
+        run(FineTuningRecipe(data, steps or 1000, batch_size, seed, start), output, device, bfloat16, force)
+    else:
+        run(SegmenterRecipe(steps or 20_000, batch_size, seed), output, device, bfloat16, force)
+
+
+@app.command()
+def matcher(
+    output: Output,
+    steps: Steps = 2500,
+    batch_size: BatchSize = 16,
+    seed: Seed = 0,
+    device: Device = "cpu",
+    bfloat16: Bfloat16 = False,
+    force: Force = False,
+) -> None:
+    """Train the learned matcher on simulated eyes, with a triplet loss.
+
+    Example: limbal train matcher -o matcher.safetensors
+    """
+    from limbal.training.matcher import MatcherRecipe
+
+    run(MatcherRecipe(steps, batch_size, seed), output, device, bfloat16, force)
 
 
 @app.command()

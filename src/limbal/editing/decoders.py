@@ -7,8 +7,8 @@ from dataclasses import replace
 import torch
 from torch import Tensor
 
-from limbal.analysis.attributes import ATTRIBUTES
 from limbal.analysis.shapes import Ellipse
+from limbal.editing.relations import FOLLOWS, POSE, implied
 from limbal.eye import lids
 from limbal.eye.render import invented, outlines, render
 from limbal.eye.scene import Scene
@@ -45,6 +45,9 @@ CONTROLS = {
     "zoom": (0.1, {"iris_radius"}),  # logarithm of the scale
     "opening": (1.0, {"eyelid_opening"}),  # millimetres
     "defocus": (1.0, {"sharpness"}),  # pixels²
+    "gaze": (10.0, {"gaze"}),  # degrees
+    "gaze_vertical": (10.0, {"gaze_vertical"}),
+    "roll": (10.0, {"roll"}),
     "gain": (0.4, set()),
     "offset": (0.2, set()),
     "right": (1.0, set()),  # millimetres
@@ -53,21 +56,27 @@ CONTROLS = {
 
 
 class SceneDecoder(Decoder):
-    """Moves a scene of the eye model. It is `photo` when the scene was lifted, and `eye` when it was sampled."""
+    """Moves a scene of the eye model. It is `photo` when the scene was lifted, and `eye` when it was sampled.
 
-    def __init__(self, scene: Scene) -> None:
+    Gaze changes because it `moves_camera`, or else because the eye turns under still lids.
+    """
+
+    def __init__(self, scene: Scene, moves_camera: bool = True) -> None:
         super().__init__(lambda latent: render(self.scene_at(latent)), torch.zeros(len(CONTROLS)))
-        self.scene = scene
+        self.scene, self.moves_camera = scene, moves_camera
         self.units = torch.tensor([unit for unit, _ in CONTROLS.values()])
         self.opening, self.cover = _lid_cover(scene)
 
     def scene_at(self, latent: Tensor) -> Scene:
-        dilation, zoom, opening, defocus, gain, offset, right, down = latent * self.units
+        dilation, zoom, opening, defocus, across, up, roll, gain, offset, right, down = latent * self.units
         state, camera = self.scene.state, self.scene.camera
         upper, lower = self._lid_moves(opening)
         state = replace(
             state,
             pupil_ratio=state.pupil_ratio + dilation,
+            gaze=state.gaze + across,
+            gaze_vertical=state.gaze_vertical + up,
+            roll=state.roll + roll,
             upper_lid=state.upper_lid + upper,
             lower_lid=state.lower_lid + lower,
         )
@@ -76,6 +85,8 @@ class SceneDecoder(Decoder):
             x=camera.x + right * camera.scale,
             y=camera.y + down * camera.scale,
             scale=camera.scale * zoom.exp(),
+            face=camera.face + across * self.moves_camera,
+            face_vertical=camera.face_vertical + up * (1.0 if self.moves_camera else lids.FOLLOWING),
             defocus=camera.defocus + defocus,
             gain=camera.gain * gain.exp(),
             offset=camera.offset + offset,
@@ -83,18 +94,31 @@ class SceneDecoder(Decoder):
         return replace(self.scene, state=state, camera=camera)
 
     def bounds(self, attributes: Collection[str]) -> tuple[Tensor, Tensor]:
-        """Only the controls that these attributes call for may move. A user's own attribute may move them all."""
-        ratio, room = float(self.scene.state.pupil_ratio), float(self.cover.clamp(min=0).sum())
-        low = torch.tensor([min(12 - ratio, 0), math.log(0.65), -0.6 * self.opening, -8, -1.5, -0.5, -3, -3])
-        high = torch.tensor([max(80 - ratio, 0), math.log(1.6), room + 0.6, 40, 1.5, 0.5, 3, 3])
-        custom = not set(attributes) <= ATTRIBUTES.keys()
-        if {"pupil_radius", "pupil_ratio"} <= set(attributes):
-            attributes = [*attributes, "iris_radius"]
-        free = torch.tensor([custom or not needs.isdisjoint(attributes) for _, needs in CONTROLS.values()])
-        return free * low / self.units, free * high / self.units
+        """Only the controls that these attributes call for may move. A user's own attribute frees all but the pose."""
+        state = self.scene.state
+        limits = {
+            "dilation": (12 - state.pupil_ratio, 80 - state.pupil_ratio),
+            "zoom": (math.log(0.65), math.log(1.6)),
+            "opening": (-0.65 * self.opening, self.cover.clamp(min=0).sum() + 1),
+            "defocus": (-8, 40),
+            "gaze": (-70 - state.gaze, 70 - state.gaze),
+            "gaze_vertical": (-65 - state.gaze_vertical, 65 - state.gaze_vertical),
+            "roll": (-60, 60),
+            "gain": (-1.5, 1.5),
+            "offset": (-0.5, 0.5),
+            "right": (-3, 3),
+            "down": (-3, 3),
+        }
+        low, high = torch.tensor([[float(end) for end in limits[name]] for name in CONTROLS]).T / self.units
+        named = implied(attributes)
+        custom = not named <= FOLLOWS.keys()
+        free = torch.tensor(
+            [bool(needs & named) or (custom and name not in POSE) for name, (_, needs) in CONTROLS.items()]
+        )
+        return free * low.clamp(max=0), free * high.clamp(min=0)
 
     def expected(self, latent: Tensor) -> dict[str, Tensor]:
-        dilation, zoom, opening, *_ = latent * self.units
+        dilation, zoom, opening, _, across, up, roll, *_ = latent * self.units
         scale, ratio = self.scene.camera.scale * zoom.exp(), self.scene.state.pupil_ratio + dilation
         iris = scale * self.scene.anatomy.limbus_radius
         return {
@@ -102,6 +126,9 @@ class SceneDecoder(Decoder):
             "pupil_radius": iris * ratio / 100,
             "iris_radius": iris,
             "eyelid_opening": scale * (self.opening + opening),
+            "gaze": across,
+            "gaze_vertical": up,
+            "roll": roll,
         }
 
     def invented(self, latent: Tensor) -> Tensor:

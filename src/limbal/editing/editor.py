@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Literal
 
 import numpy as np
 import torch
@@ -16,14 +17,16 @@ from limbal.analysis.resampling import to_array, to_tensor
 from limbal.analysis.segmentation import Segmentation
 from limbal.analysis.segmenter import Segmenter, default_segmenter
 from limbal.editing.decoders import Decoder, SceneDecoder
-from limbal.editing.goals import goals_for, holds_geometry
+from limbal.editing.goals import goals_for
 from limbal.editing.identity import FilterBank
 from limbal.editing.problem import LossWeights, Problem
+from limbal.editing.relations import holds_geometry
 from limbal.editing.search import Search
 from limbal.editing.solvers import SOLVERS, Solver
 from limbal.errors import LimbalError
 from limbal.eye.sampling import sample
 from limbal.recognition.recogniser import Recogniser
+from limbal.recognition.templates import Template
 
 LARGEST_EDIT = 25_000_000  # pixels
 IRIS, INVENTED = 255, 128  # the greys of an edit's mask
@@ -57,6 +60,10 @@ def edit(
     pupil_ratio: float | None = None,
     sharpness: float | None = None,
     eyelid_opening: float | None = None,
+    gaze: float | None = None,
+    gaze_vertical: float | None = None,
+    roll: float | None = None,
+    turn: Literal["camera", "eye"] = "camera",
     custom: Mapping[Callable[[Tensor], Tensor], float] | None = None,
     solver: str | Solver = "gauss-newton",
     weights: LossWeights | None = None,
@@ -69,6 +76,7 @@ def edit(
 
     Each target is met within `tolerance`, and what should not follow it stays within twice that. `custom` maps
     differentiable functions of the image tensor to their targets. A target out of reach raises `UnreachableError`.
+    For a gaze, `turn` says what moves. `roll` counts from the starting image.
     """
     named = {
         "pupil_radius": pupil_radius,
@@ -76,38 +84,44 @@ def edit(
         "pupil_ratio": pupil_ratio,
         "sharpness": sharpness,
         "eyelid_opening": eyelid_opening,
+        "gaze": gaze,
+        "gaze_vertical": gaze_vertical,
+        "roll": roll,
     }
     targets = {name: value for name, value in named.items() if value is not None}
     if not all(map(math.isfinite, [*targets.values(), *(custom or {}).values()])) or not 0 < tolerance < math.inf:
         raise LimbalError("targets must be finite numbers, and the tolerance must be above 0")
     if isinstance(solver, str) and solver not in SOLVERS:
         raise LimbalError(f"expected the solver {' or '.join(SOLVERS)}, got {solver!r}")
+    if turn not in ("camera", "eye"):
+        raise LimbalError(f"expected to turn the camera or the eye, got {turn!r}")
     segmenter, weights = segmenter or default_segmenter(), weights or LossWeights()
 
-    original, decoder = _start(source)
+    original, decoder = _start(source, turn == "camera")
     start = examine(original, segmenter)
-    decoder = decoder or SceneDecoder(lift(original, start.found))
+    decoder = decoder or SceneDecoder(lift(original, start.found, whole_eye=turn == "eye"), turn == "camera")
     goals = goals_for(targets, custom or {}, original, start.found, tolerance, hold_eyelids=weights.eyelid > 0)
     if not holds_geometry(targets, custom or {}):
         weights = replace(weights, mask=0.0)
     problem = Problem(decoder, goals, weights, segmenter, filters, original, start.found)
     trial, steps = Search(SOLVERS[solver] if isinstance(solver, str) else solver, max_steps).solve(problem)
 
-    image, matcher = trial.image.detach(), Recogniser().matcher
+    image, recogniser = trial.image.detach(), Recogniser(segmenter=segmenter)
     with torch.no_grad():
         end = examine(image, segmenter)
-    (distance,), _ = matcher.distances(matcher.encode(end.strip), matcher.encode(start.strip)[None])
+    codes = recogniser.encode(original, start), recogniser.encode(image, end)
+    distance = recogniser.compare(*(Template(recogniser.matcher.settings, code) for code in codes)).distance
     measured = Measurement.of(image, end.found)
-    return Edit(to_array(image), measured, float(distance), steps, trial.latent.detach(), decoder, end.found)
+    return Edit(to_array(image), measured, distance, steps, trial.latent.detach(), decoder, end.found)
 
 
 @torch.no_grad()
-def _start(source: np.ndarray | int | Decoder) -> tuple[Tensor, Decoder | None]:
+def _start(source: np.ndarray | int | Decoder, moves_camera: bool) -> tuple[Tensor, Decoder | None]:
     """The 8-bit starting image, and its decoder unless that is still to be lifted from it."""
     if isinstance(source, int | np.integer):
         if source < 0:
             raise LimbalError(f"expected a seed of 0 or more, got {source}")
-        source = SceneDecoder(sample(int(source)))
+        source = SceneDecoder(sample(int(source)), moves_camera)
     if isinstance(source, Decoder):
         return to_tensor(to_array(source(source.start))), source
     image = to_tensor(source)

@@ -1,31 +1,13 @@
-"""From targets to goals: which attributes must stay as they are."""
+"""From the targets that a user gives to the goals that a solver must meet."""
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Mapping
 
 from torch import Tensor
 
-from limbal.analysis.attributes import ATTRIBUTES
+from limbal.analysis.attributes import ATTRIBUTES, Attribute, roll_from
 from limbal.analysis.segmentation import Segmentation
-from limbal.editing.problem import Attribute, Goal
-
-# What each target carries along with it. Every other attribute is held.
-FOLLOWS = {
-    "pupil_radius": {"pupil_ratio"},
-    "pupil_ratio": {"pupil_radius"},
-    "iris_radius": {"pupil_radius", "sharpness", "eyelid_opening"},
-    "sharpness": set(),
-    "eyelid_opening": {"sharpness"},
-}
-
-
-def held(targets: Collection[str]) -> set[str]:
-    moving = set(targets) | ({"iris_radius"} if {"pupil_radius", "pupil_ratio"} <= set(targets) else set())
-    return ATTRIBUTES.keys() - moving.union(*(FOLLOWS[name] for name in moving))
-
-
-def holds_geometry(targets: Collection[str], custom: Collection[object]) -> bool:
-    """Whether the paper's mask term applies."""
-    return set(targets) <= {"sharpness"} and not custom
+from limbal.editing.problem import Goal
+from limbal.editing.relations import held
 
 
 def goals_for(
@@ -37,7 +19,8 @@ def goals_for(
     hold_eyelids: bool,
 ) -> list[Goal]:
     """The targets, then what they hold. Nobody knows what a custom attribute needs to move, so it holds nothing."""
-    goals = [Goal(name, ATTRIBUTES[name], value, tolerance) for name, value in targets.items()]
+    attributes = ATTRIBUTES | ({"roll": roll_from(image, found)} if "roll" in targets else {})
+    goals = [Goal(name, attributes[name], value, tolerance) for name, value in targets.items()]
     for function, value in custom.items():
         goals.append(Goal(f"{getattr(function, '__name__', 'custom')}()", _of_image(function), value, tolerance))
     kept = (set() if custom else held(targets)) | ({"eyelid_opening"} - targets.keys() if hold_eyelids else set())

@@ -1,6 +1,6 @@
 """What an edit asks for: the goals, and the terms of the paper's loss (eq. 2)."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -8,13 +8,12 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from limbal.analysis.attributes import Attribute
 from limbal.analysis.segmentation import Segmentation
 from limbal.analysis.segmenter import Segmenter
 from limbal.analysis.strips import Strip, unwrap
 from limbal.editing.decoders import Decoder
 from limbal.editing.identity import FilterBank, default_filters
-
-Attribute = Callable[[Tensor, Segmentation], Tensor]
 
 
 @dataclass(frozen=True)

@@ -12,4 +12,9 @@ def write_page(path: Path, name: str, *, force: bool, private: bool = False, **v
     """Fill in the template `pages/<name>.html`."""
     pages = Environment(loader=PackageLoader("limbal.evaluation", "pages"), autoescape=True, undefined=StrictUndefined)
     pages.filters["data_uri"] = data_uri
-    write_file(path, pages.get_template(f"{name}.html").render(values).encode(), force=force, private=private)
+    write_file(
+        path,
+        pages.get_template(f"{name}.html").render(values).encode(errors="backslashreplace"),
+        force=force,
+        private=private,
+    )

@@ -56,7 +56,7 @@ def _sample(recogniser: Recogniser, entry: Entry) -> Sample:
     found = examination.found
     return Sample(
         entry,
-        recogniser.matcher.encode(examination.strip),
+        recogniser.encode(image, examination),
         pupil_ratio=float(pupil_ratio(image, found)),
         estimated_gaze=float(found.gaze[0]),
         outlines=[(edge.centre + (edge.stretch @ headings(40)).T).numpy().copy() for edge in (found.pupil, found.iris)],

@@ -12,7 +12,7 @@ from limbal.errors import LimbalError
 from limbal.evaluation.metrics import FAILED, Curve
 from limbal.evaluation.samples import Sample
 from limbal.jobs.progress import tracked
-from limbal.recognition.matchers import Matcher
+from limbal.recognition.matchers import Matcher, likeliest
 
 STEPS = 1_000_000  # distances are cut to six decimals, so that one histogram holds any number of them exactly
 MOST_PAIRS = 5_000_000
@@ -48,6 +48,8 @@ def score(
     references: Sequence[Sample], probes: Sequence[Sample] | None, matcher: Matcher, workers: int | None = None
 ) -> Scores:
     """Compare each probe with each reference or, without probes, each pair of references once."""
+    if probes is None:  # An image with variants must be the probe of its pairs, for them to be tried.
+        references = sorted(references, key=lambda sample: np.ndim(sample.features) <= len(matcher.shape))  # type: ignore[arg-type]
     samples = [*references, *(probes or ())]
     searching = range(0 if probes is None else len(references), len(samples))
     rows = [(probe, slice(probe + 1 if probes is None else 0, len(references))) for probe in searching]
@@ -83,7 +85,7 @@ def _distances(
     samples: Sequence[Sample], rows: Sequence[tuple[int, slice]], matcher: Matcher, workers: int | None
 ) -> Iterator[np.ndarray]:
     enrolled = np.flatnonzero([sample.features is not None for sample in samples])
-    stack = np.array([samples[index].features for index in enrolled.tolist()])
+    stack = np.array([likeliest(sample.features, matcher) for sample in samples if sample.features is not None])
 
     def compare(row: tuple[int, slice]) -> np.ndarray:
         probe, columns = samples[row[0]].features, row[1]

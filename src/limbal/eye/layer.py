@@ -19,9 +19,9 @@ def look_up(texture: Tensor, x: Tensor, y: Tensor, mode: str = "bicubic") -> Ten
 
 
 def look_up_ring(ring: Tensor, turn: Tensor, row: Tensor, mode: str = "bicubic") -> Tensor:
-    """Sample (rows, angles), whose columns close into a ring, at fractions of a turn."""
-    wrapped = torch.cat([ring[:, -2:], ring, ring[:, :3]], dim=1)
-    return look_up(wrapped, turn % 1 * ring.shape[1] + 2, row, mode)
+    """Sample (..., rows, angles), whose columns close into a ring, at fractions of a turn."""
+    wrapped = torch.cat([ring[..., -2:], ring, ring[..., :3]], dim=-1)
+    return look_up(wrapped, turn % 1 * ring.shape[-1] + 2, row, mode)
 
 
 @dataclass(frozen=True)
@@ -32,6 +32,7 @@ class Layer:
     left: float  # the centre of the first pixel
     top: float
     pitch: float  # millimetres a pixel
+    row_pitch: float | None = None  # if it differs
 
     def at(self, x: Tensor, y: Tensor, mode: str = "bicubic") -> Tensor:
-        return look_up(self.pixels, (x - self.left) / self.pitch, (y - self.top) / self.pitch, mode)
+        return look_up(self.pixels, (x - self.left) / self.pitch, (y - self.top) / (self.row_pitch or self.pitch), mode)

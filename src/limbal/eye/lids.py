@@ -7,6 +7,7 @@ from limbal.eye import optics
 from limbal.eye.scene import Camera, Scene, State
 
 PIVOT_DEPTH = 10.5  # from the limbus back to the centre of rotation
+FOLLOWING = 0.75  # the share of an upward or downward turn of the eye that the lids follow
 LID_WIDTH = 12.0  # a lid's movement fades towards the corners over this distance
 LID_HEIGHT = 9.0  # and up the skin over this one
 

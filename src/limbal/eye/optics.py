@@ -127,7 +127,7 @@ def _cone_tip(anatomy: Anatomy) -> Tensor:
 
 
 def _vector(*parts: Scalar) -> Tensor:
-    return torch.stack([torch.as_tensor(part) for part in parts]).view(3, 1, 1)
+    return torch.stack(torch.broadcast_tensors(*(torch.atleast_2d(torch.as_tensor(part)) for part in parts)))
 
 
 def _length(vectors: Tensor) -> Tensor:

@@ -29,8 +29,11 @@ class Greys:
     skin: float
 
 
-def sample(seed: int, capture: int = 0, gaze: float = 0.0, gaze_vertical: float = 0.0) -> Scene:
-    """An ordinary 640×480 view of the eye with this seed. Its captures differ in pupil, lids, place, focus and light."""
+def sample(seed: int, capture: int = 0, gaze: float = 0.0, gaze_vertical: float = 0.0, moved: bool = True) -> Scene:
+    """An ordinary 640×480 view of the eye with this seed. Captures differ in pupil, lids, place, focus and light.
+
+    The gaze comes from the camera having `moved`, or else from the eye turning under still lids.
+    """
     person, moment = np.random.default_rng([seed]), np.random.default_rng([seed, capture, 1])
     anatomy = draw_anatomy(person, upper_lid=person.uniform(3.6, 5.6), lower_lid=person.uniform(4.8, 6.2))
     iris = person.uniform(0.3, 0.5)
@@ -46,7 +49,8 @@ def sample(seed: int, capture: int = 0, gaze: float = 0.0, gaze_vertical: float 
         x=319.5 + moment.normal(0, 14),
         y=239.5 + moment.normal(0, 10),
         scale=moment.uniform(17, 20.5),
-        face_vertical=0.7 * gaze_vertical,  # the lids follow an eye that looks up or down
+        face=gaze * moved,
+        face_vertical=gaze_vertical * (1.0 if moved else lids.FOLLOWING),
         defocus=moment.uniform(0.5, 1.1),
         gain=moment.uniform(0.92, 1.08),
         noise=moment.uniform(0.006, 0.012),
@@ -59,7 +63,7 @@ def draw_anatomy(rng: Generator, upper_lid: float, lower_lid: float) -> Anatomy:
     """An adult eye, with its lids this far above and below the centre of the limbus."""
     angle = np.linspace(0, math.tau, 64, endpoint=False)
     waves = np.arange(2, 9)[:, None]
-    ripples = rng.normal(0, 0.045 / waves**2) * np.cos(waves * angle + rng.uniform(0, math.tau, waves.shape))
+    ripples = rng.normal(0, 0.06 / waves**2) * np.cos(waves * angle + rng.uniform(0, math.tau, waves.shape))
     half_width, middle, corner_height = rng.uniform(11, 15), rng.normal(0, 1.5), rng.normal(1.6, 0.9)
     tilt = rng.normal(0, 0.05)
     # Both lids pass through the same two corners.

@@ -53,7 +53,7 @@ class Camera:
     x: Scalar = 319.5  # the pixel at the centre of the limbus
     y: Scalar = 239.5
     scale: Scalar = 18.0  # pixels a millimetre
-    # Where the face points, in degrees. It is 0 when the eye turned under still lids, and the gaze when the camera moved.
+    # Where the face points, in degrees: 0 if the eye turned under still lids, and the gaze if the camera moved.
     face: Scalar = 0.0
     face_vertical: Scalar = 0.0
     defocus: Scalar = 0.0  # the blur's variance in pixels²; below 0 it sharpens

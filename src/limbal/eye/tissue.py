@@ -4,7 +4,7 @@ A point of tissue keeps its `depth`, 0 at the pupil's margin and 1 under the lim
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import torch
 from torch import Tensor
@@ -14,19 +14,33 @@ from limbal.eye.layer import look_up_ring
 from limbal.eye.scene import Anatomy, Scalar
 
 REST_RATIO = 40.0  # the pupil ratio at which depth is the rubber sheet's radius
-CROWDING = 1.0  # fitted to real eyes by benchmarks/dilation.py; 0 is Daugman's rubber sheet
+RINGS = torch.tensor([0.17, 0.13, 0.15, 0.2, 0.35])  # their shares at that ratio, from the pupil outwards
 DEEPEST = 1.2  # an iris texture's last row; a sideways view looks under the limbus
 
 
-def dilate(radius: Tensor, change: Scalar) -> Tensor:
-    """Where tissue at a rubber-sheet `radius` lies once the pupil ratio has grown by `change` (0 to 100).
+@dataclass(frozen=True)
+class TissueLaw:
+    """The iris as five rings, whose shares of its width grow or shrink exponentially with the pupil ratio.
 
-    This is the flow dρ/dp = −CROWDING·ρ(1 − ρ): a widening pupil crowds the zone next to it most.
-    Changes add up, so the opposite change is the inverse.
+    As the pupil widens the collarette's ring folds up most, and the ciliary rings beyond it least.
+    The default rates are fitted to real eyes by benchmarks/dilation.py. Rates of 0 give Daugman's rubber sheet.
     """
-    factor = torch.as_tensor(-CROWDING * change / 100).exp()
-    within = radius.clamp(0, 1)
-    return radius - within + within * factor / (1 + within * (factor - 1))
+
+    rates: Tensor = field(default_factory=lambda: torch.tensor([-0.3, -0.9, 0.4, 0.85, 0.0]))
+
+    def shares(self, ratio: Scalar) -> Tensor:
+        return (RINGS.log() + self.rates * (ratio - REST_RATIO) / 100).softmax(0)
+
+    def move(self, radius: Tensor, start: Scalar, end: Scalar) -> Tensor:
+        """Where tissue at a rubber-sheet `radius` goes when the pupil ratio changes from `start` to `end`."""
+        before, after = self.shares(start), self.shares(end)
+        moved = radius
+        for inner, width, stretch in zip(before.cumsum(0) - before, before, after / before - 1, strict=True):
+            moved = moved + stretch * (radius - inner).clamp(min=0).clamp(max=width)
+        return moved
+
+
+TISSUE = TissueLaw()
 
 
 @dataclass(frozen=True)
@@ -50,12 +64,12 @@ class Annulus:
         turn = torch.atan2(y, x) / math.tau
         inner, outer = self._span(turn)
         outside = torch.hypot(x, y) - inner
-        return dilate(outside / (outer - inner), REST_RATIO - self.ratio), turn, outside
+        return TISSUE.move(outside / (outer - inner), self.ratio, REST_RATIO), turn, outside
 
     def from_tissue(self, depth: Tensor, turn: Tensor, clearance: Scalar = 0.0) -> Tensor:
         """The points (2, h, w) at these depths and turns, kept at least `clearance` outside the pupil."""
         inner, outer = self._span(turn)
-        distance = inner + (dilate(depth, self.ratio - REST_RATIO) * (outer - inner)).clamp(min=clearance)
+        distance = inner + (TISSUE.move(depth, REST_RATIO, self.ratio) * (outer - inner)).clamp(min=clearance)
         heading = torch.stack([torch.cos(math.tau * turn), torch.sin(math.tau * turn)])
         return self.anatomy.pupil_offset.view(2, 1, 1) + distance * heading
 

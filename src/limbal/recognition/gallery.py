@@ -16,6 +16,7 @@ from limbal.io.files import read_file
 from limbal.io.manifests import Entry
 from limbal.jobs.parallel import CHUNK, run_each
 from limbal.recognition.gallery_file import GalleryFile, Identity, Label
+from limbal.recognition.matchers import likeliest
 from limbal.recognition.recogniser import Recogniser
 from limbal.recognition.templates import Template
 
@@ -72,7 +73,7 @@ class Gallery:
 
     def enroll(self, source: np.ndarray | Template, subject: str, eye: str = "", *, image: str = "") -> bool:
         """Add an image or a template under the name `image`. False means that the identity had it already."""
-        label, features = Label(subject, eye, image), self.recogniser.template(source).features.tobytes()
+        label, features = Label(subject, eye, image), self._stored(self.recogniser.template(source))
         return self.file.add([(label, hashlib.sha256(features).digest(), features)])[0]
 
     def enroll_files(
@@ -93,7 +94,7 @@ class Gallery:
         templates = run_each(self.recogniser.template_of_file, [entry.path for entry, _, _ in new], workers)
         results = zip(new, templates, strict=True)
         while batch := list(islice(results, CHUNK)):  # A commit takes about as long as making a template.
-            rows = [(*job[1:], made.features.tobytes()) for job, made in batch if isinstance(made, Template)]
+            rows = [(*job[1:], self._stored(made)) for job, made in batch if isinstance(made, Template)]
             added = iter(self.file.add(rows))
             for (entry, label, digest), made in batch:
                 if isinstance(made, LimbalError):
@@ -119,6 +120,9 @@ class Gallery:
                 if len(nearest) == top:
                     break
         return Identification(tuple(nearest.values()), threshold)
+
+    def _stored(self, template: Template) -> bytes:
+        return likeliest(template.features, self.recogniser.matcher).tobytes()
 
     def _search(self, probe: Template, features: np.ndarray, threads: int) -> tuple[np.ndarray, np.ndarray]:
         if not len(features):

@@ -12,6 +12,9 @@ from limbal.recognition import gabor
 class Matcher(Protocol):
     """Turns strips into features of one shape and type, and measures the distances between them."""
 
+    shape: tuple[int, ...]
+    dtype: np.dtype
+
     @property
     def settings(self) -> str:
         """Names everything that decides the features. Only templates with equal settings can be compared."""
@@ -19,7 +22,10 @@ class Matcher(Protocol):
     def encode(self, strip: Strip) -> np.ndarray: ...
 
     def distances(self, probe: np.ndarray, references: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The probe's distance, from 0 to 1, to each of a stack of features, and its rotation from each in degrees."""
+        """The probe's distance, from 0 to 1, to each of a stack of features, and its rotation from each in degrees.
+
+        The probe may be a stack too: the variants of one image, the likeliest first.
+        """
 
     def threshold(self, gallery_size: int = 1) -> float:
         """Distances below this are matches. A stranger passes it, anywhere in the gallery, under once in 100,000."""
@@ -29,18 +35,25 @@ class GaborMatcher:
     """Daugman's method: a binary Gabor code and a masked Hamming distance."""
 
     settings = "gabor-1"
+    shape: tuple[int, ...] = 2, gabor.CODE_ANGLES
+    dtype: np.dtype = np.dtype("<u8")
 
     def encode(self, strip: Strip) -> np.ndarray:
         return gabor.encode(strip)
 
     def distances(self, probe: np.ndarray, references: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        from limbal.recognition.hamming import search  # Numba is slow to import, and measuring does not need it
+        from limbal.recognition.hamming import elastic_search, search  # Numba is slow to import
 
-        return search(probe, references)
+        return search(probe, references) if probe.shape == self.shape else elastic_search(probe, references)
 
     def threshold(self, gallery_size: int = 1) -> float:
         # Strangers' distances have a tail that falls by a factor of e every 0.006.
         return 0.40 - 0.006 * math.log(max(gallery_size, 1))
+
+
+def likeliest(features: np.ndarray, matcher: Matcher) -> np.ndarray:
+    """The one variant that stands for a template as a reference."""
+    return features.reshape(-1, *matcher.shape)[0]
 
 
 def matcher_named(name: str) -> Matcher:

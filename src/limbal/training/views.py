@@ -54,8 +54,8 @@ def draw_view(rng: Generator) -> View:
     return View(image.astype(np.float16), packed, (float(state.gaze), float(state.gaze_vertical)), kind == "crop")
 
 
-def draw_wide_anatomy(rng: Generator) -> Anatomy:
-    anatomy = draw_anatomy(rng, upper_lid=rng.triangular(0.3, 4, 7.5), lower_lid=rng.triangular(2.5, 5.0, 7.5))
+def draw_wide_anatomy(rng: Generator, narrowest: float = 0.3) -> Anatomy:
+    anatomy = draw_anatomy(rng, upper_lid=rng.triangular(narrowest, 4, 7.5), lower_lid=rng.triangular(2.5, 5.0, 7.5))
     return replace(
         anatomy,
         limbus_softness=rng.uniform(0.04, 0.26),
@@ -65,15 +65,16 @@ def draw_wide_anatomy(rng: Generator) -> Anatomy:
 
 
 def draw_wide_state(rng: Generator) -> State:
-    """Half look at the camera, and the rest up to 65° away."""
-    gaze = rng.normal(0, 5, 2) if rng.random() < 0.5 else (rng.uniform(-65, 65), rng.uniform(-35, 35) * rng.random())
+    """Two in five look at the camera, and the rest up to 65° aside or 38° up or down."""
+    level, tilted = (rng.uniform(-65, 65), rng.normal(0, 4)), (rng.normal(0, 25), rng.uniform(-38, 38))
+    gaze = np.clip([rng.normal(0, 4, 2), level, tilted][rng.choice(3, p=[0.4, 0.38, 0.22])], -65, 65)
     return State(rng.triangular(12, 38, 80), float(gaze[0]), float(gaze[1]), rng.normal(0, 9))
 
 
-def draw_wide_greys(rng: Generator) -> Greys:
+def draw_wide_greys(rng: Generator, palest_pupil: float = 0.65) -> Greys:
     iris = rng.uniform(0.2, 0.6)
     return Greys(
-        pupil=iris * rng.triangular(0.0, 0.1, 0.65),
+        pupil=iris * rng.triangular(0.0, 0.1, palest_pupil),
         iris=iris,
         sclera=iris * float(np.exp(rng.triangular(-0.08, 0.15, 1.0))),
         skin=iris * float(np.exp(rng.triangular(-0.25, 0.3, 1.1))),
@@ -88,7 +89,7 @@ def _camera(rng: Generator, anatomy: Anatomy, state: State, is_crop: bool) -> Ca
         radius = np.exp(rng.uniform(np.log(8), np.log(66)))
         x, y = rng.triangular(-75, 0, 75, 2)
     size = round(VIEW_SIZE * SUPERSAMPLING)
-    moved = rng.choice([0.0, 1.0, rng.random()])  # the share of the gaze that comes from the camera's place
+    moved = rng.choice([0.0, 1.0, 1.0, rng.random()])  # the share of the gaze that comes from the camera's place
     return Camera(
         height=size,
         width=size,
@@ -96,7 +97,7 @@ def _camera(rng: Generator, anatomy: Anatomy, state: State, is_crop: bool) -> Ca
         y=float(size / 2 + SUPERSAMPLING * y),
         scale=float(SUPERSAMPLING * radius / anatomy.limbus_radius),
         face=float(moved * state.gaze + rng.normal(0, 4)),
-        face_vertical=float(max(moved, 0.75) * state.gaze_vertical),
+        face_vertical=float(max(moved, lids.FOLLOWING) * state.gaze_vertical),
     )
 
 

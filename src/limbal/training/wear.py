@@ -5,7 +5,7 @@ import numpy as np
 from numpy.random import Generator
 
 
-def expose(rng: Generator, image: np.ndarray) -> np.ndarray:
+def expose(rng: Generator, image: np.ndarray, harshness: float = 1.0) -> np.ndarray:
     """Uneven light, blur, a tone curve, clipping and noise, on a float32 image. The result runs from 0 to 1."""
     size = image.shape[::-1]
     shading = cv2.resize(
@@ -13,17 +13,21 @@ def expose(rng: Generator, image: np.ndarray) -> np.ndarray:
     )
     image = np.maximum(image, 0) * np.exp(shading)
     if rng.random() < 0.7:
-        blur = rng.exponential(0.55) + 0.2
+        blur = harshness * rng.exponential(0.55) + 0.2
         image = cv2.GaussianBlur(image, (0, 0), blur, None, blur * rng.choice([1, 1, np.exp(rng.normal(0, 0.5))]))
     if rng.random() < 0.15:  # a shallow depth of field
-        nearness = np.linspace(*rng.permutation([-0.3, 1.0]), size[0], dtype=np.float32).clip(0, 1)
+        nearness = (
+            np.interp(np.arange(size[0]), (0, size[0] - 1), rng.permutation([-0.3, 1.0])).clip(0, 1).astype(np.float32)
+        )
         image = image + nearness * (cv2.GaussianBlur(image, (0, 0), rng.uniform(1, 2.5)) - image)
-    white = np.quantile(image[::5, ::5], rng.choice([0.99, rng.uniform(0.45, 1)])) * rng.uniform(0.95, 1.5)
+    white = np.quantile(image[::5, ::5], rng.choice([0.99, rng.uniform(1 - 0.55 * harshness, 1)])) * rng.uniform(
+        0.95, 1.5
+    )
     image = (image / (float(white) + 1e-3)) ** float(np.exp(rng.normal(-0.1, 0.3)))
     if rng.random() < 0.2:  # a soft shoulder in place of hard clipping
         image = np.tanh(rng.uniform(1, 2.5) * image)
     grain = cv2.GaussianBlur(rng.standard_normal(image.shape, dtype=np.float32), (0, 0), rng.uniform(0.2, 0.8))
-    image = image + rng.exponential(0.012) * grain
+    image = image + harshness * rng.exponential(0.012) * grain
     if rng.random() < 0.15:  # in-camera sharpening
         image = image + rng.uniform(0.3, 1.2) * (image - cv2.GaussianBlur(image, (0, 0), 1.2))
     return np.clip(image, 0, 1)
@@ -45,6 +49,12 @@ def obstruct(rng: Generator, image: np.ndarray) -> tuple[np.ndarray, np.ndarray,
     hairs = cv2.GaussianBlur(dark, (0, 0), rng.uniform(0.4, 1.2)) / np.float32(255)
     spots = cv2.GaussianBlur(bright, (0, 0), rng.uniform(0.5, 2.0)) / np.float32(255)
     return image * (1 - rng.uniform(0.4, 0.9) * hairs) + rng.uniform(0.3, 1.5) * spots, hairs, spots
+
+
+def mask_as_iso(rng: Generator, image: np.ndarray, iris: np.ndarray, opening: np.ndarray) -> np.ndarray:
+    """Paint the sclera and the lids flat grey, as a masked ISO record has them."""
+    iris, opening = (cv2.GaussianBlur(part, (0, 0), rng.uniform(0.5, 1.2)) for part in (iris, opening))
+    return opening * (iris * image + (1 - iris) * 200 / 255) + (1 - opening) * 128 / 255
 
 
 def cut_frame(rng: Generator, image: np.ndarray, chance: float, deepest: float) -> tuple[np.ndarray, np.ndarray]:

@@ -5,17 +5,31 @@ from dataclasses import replace
 import torch
 from torch import Tensor
 
-from limbal.analysis.lifting.geometry import fit_geometry
-from limbal.analysis.lifting.layers import take_textures
+from limbal.analysis.lifting.eyeball import take_eyeball
+from limbal.analysis.lifting.front import invented_face, take_front
+from limbal.analysis.lifting.geometry import fit_anatomy, fit_geometry
+from limbal.analysis.lifting.window import open_window
 from limbal.analysis.segmentation import Segmentation
 from limbal.analysis.segmenter import default_segmenter
-from limbal.eye.scene import Scene
+from limbal.eye.scene import Anatomy, Scene
 
 
 @torch.no_grad()
-def lift(image: Tensor, found: Segmentation | None = None) -> Scene:
-    """The scene whose render is this image (H, W). `found` is the image's segmentation, if it is at hand."""
+def lift(
+    image: Tensor, found: Segmentation | None = None, anatomy: Anatomy | None = None, *, whole_eye: bool = False
+) -> Scene:
+    """The scene whose render is this image (H, W). `found` is the image's segmentation, if it is at hand.
+
+    One image does not tell an eye's size or cornea, so those are average unless `anatomy` gives them. The sclera
+    far from the iris is left in the face's layer, unless the `whole_eye` is wanted so that it can turn under the lids.
+    """
     found = found or default_segmenter()(image)
-    scene = fit_geometry(image, found)
-    textures, invented = take_textures(image, found, scene)
-    return replace(scene, textures=textures, invented=invented)
+    scene = fit_geometry(image, found, anatomy or fit_anatomy(found))
+    window = open_window(image, found, scene, reach=2.5 if whole_eye else 1.3)
+    textures, invented = take_eyeball(window, scene)
+    face, glints = take_front(window, replace(scene, textures=textures))
+    return replace(
+        scene,
+        textures=replace(textures, face=face, glints=glints),
+        invented=replace(invented, face=invented_face(window, scene)),
+    )

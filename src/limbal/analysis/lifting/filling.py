@@ -6,6 +6,14 @@ import numpy as np
 Array = np.ndarray
 
 
+def ramp(values: Array, zero: float, one: float) -> Array:
+    return np.clip((values - zero) / (one - zero), 0, 1)
+
+
+def mix(first: Array, second: Array, share: Array) -> Array:
+    return first + share * (second - first)
+
+
 def blur(pixels: Array, width: float) -> Array:
     return cv2.GaussianBlur(pixels, (0, 0), width)
 
@@ -24,31 +32,54 @@ def spread(pixels: Array, known: Array, smoothing: int = 0) -> Array:
     return filled
 
 
-def fill_eyeball(pixels: Array, known: Array, depth: Array, centre: tuple[float, float], radius: float) -> Array:
-    """The iris and sclera as they would be with nothing in front of them, judged from the `known` pixels.
-
-    The greys follow the eye's own rings and lighting. The grain comes from the same ring, a quarter turn away.
-    """
+def ring_greys(pixels: Array, known: Array, depth: Array, smoothing: int) -> Array:
+    """Smooth greys for every pixel, from the rings (at depths of 0 to 2) and the lighting of the `known` ones."""
     rings = np.clip(depth * 40, 0, 79)
-    totals, counts = (np.bincount((rings + 0.5).astype(int).ravel(), w.ravel(), 80) for w in (pixels * known, known))
+    nearest = (rings + 0.5).astype(np.intp).ravel()
+    totals, counts = (np.bincount(nearest, weights.ravel(), 80) for weights in (pixels * known, known))
     seen = np.flatnonzero(counts >= min(5, counts.max()))
-    profile = np.interp(rings, seen, totals[seen] / (counts[seen] + 1e-9)).astype(np.float32) + 1e-3
-    relative = pixels / profile
-    lighting = spread(relative, known, smoothing=max(1, round(np.log2(radius / 12))))
-    grain = np.clip(relative / (lighting + 1e-3) - 1, -0.15, 0.15) * known
+    profile = np.interp(rings, seen, totals[seen] / (counts[seen] + 1e-9)).astype(np.float32).clip(min=0.01)
+    return profile * spread(pixels / profile, known, smoothing).clip(min=0.01)
 
-    borrowed, wanted = np.zeros_like(pixels), np.ones_like(pixels)
-    for degrees in (90, -90, 180, 45, -135):
-        turn = cv2.getRotationMatrix2D(centre, degrees, 1)
-        turned_grain, turned_known = (cv2.warpAffine(layer, turn, pixels.shape[::-1]) for layer in (grain, known))
+
+def borrowed_grain(grain: Array, known: Array, centre: tuple[np.intp, ...]) -> Array:
+    """For every pixel, the relative texture of a `known` one on the same ring, mostly a quarter turn away."""
+    both = np.dstack([np.clip(grain, -0.15, 0.15) * known, known])
+    borrowed, wanted = np.zeros_like(grain), np.ones_like(grain)
+    for degrees in (90, -90, 180, 45):
+        turn = cv2.getRotationMatrix2D(tuple(map(float, centre)), degrees, 1)
+        turned_grain, turned_known = cv2.split(cv2.warpAffine(both, turn, grain.shape[::-1], flags=cv2.INTER_NEAREST))
         borrowed += wanted * turned_grain
         wanted *= 1 - turned_known
-    return profile * lighting * (1 + 0.8 * borrowed)
+    return 0.8 * borrowed
 
 
 def extend_frame(image: Array, top: int, bottom: int, left: int, right: int) -> Array:
-    """Carry an image on past its edges, as if out of focus there, with the grain of the skin beside them."""
-    sharp = cv2.copyMakeBorder(image, top, bottom, left, right, cv2.BORDER_REFLECT_101)
-    inside = cv2.copyMakeBorder(np.ones_like(image), top, bottom, left, right, cv2.BORDER_CONSTANT, value=0)
-    grain = np.clip(sharp - cv2.blur(sharp, (5, 5)), -0.012, 0.012)
-    return np.where(inside > 0, sharp, spread(sharp, inside) + grain)
+    """Carry an image on past its edges, ever more out of focus, with the grain of the skin beside them."""
+    image = _without_dead_lines(_without_dead_lines(image).T).T
+    height, width = image.shape
+    unit = max(height, width) / 160
+
+    def padded(pixels: Array, mode: int) -> Array:
+        return cv2.copyMakeBorder(pixels, top, bottom, left, right, mode)
+
+    greys = cv2.blur(image, (2 * round(unit) + 1,) * 2)
+    near, mirrored = padded(greys, cv2.BORDER_REPLICATE), padded(image - greys, cv2.BORDER_REFLECT_101)
+    small = cv2.resize(near, None, fx=0.5 / unit, fy=0.5 / unit, interpolation=cv2.INTER_LINEAR)
+    far = cv2.resize(blur(small, 4.5), near.shape[::-1], interpolation=cv2.INTER_LINEAR)
+    rows, columns = (
+        np.abs(np.clip(steps, 0, size - 1) - steps)
+        for steps, size in ((np.arange(-top, height + bottom), height), (np.arange(-left, width + right), width))
+    )
+    distance = np.maximum(rows[:, None].astype(np.float32), columns.astype(np.float32)) / unit
+    grain = 0.015 + 1 / (1 + distance**2)
+    return near + np.minimum(distance / 12, 1) * (far - near) + np.clip(mirrored, -grain, grain)
+
+
+def _without_dead_lines(image: Array) -> Array:
+    """Some sensors leave their first or last rows blank. Those must not become a line across a wider picture."""
+    image = image.copy()
+    for row, inner in ((1, 2), (0, 1), (-2, -3), (-1, -2)):
+        if np.median(np.abs(image[row] - image[inner])) > 0.1:
+            image[row] = image[inner]
+    return image

@@ -14,14 +14,14 @@ from limbal.eye.layer import Layer, look_up
 from limbal.eye.scene import Anatomy, Camera, Scene, State, Textures
 
 RAYS, HARMONICS = 128, 14
+OFFSET_SPREAD, DEPTH_SPREAD = 0.25, 0.4  # between eyes, in millimetres
 
 
-def fit_geometry(image: Tensor, found: Segmentation) -> Scene:
-    """A scene with blank textures. One image does not tell an eye's size or its cornea, so those are average."""
-    anatomy = Anatomy()
+def fit_geometry(image: Tensor, found: Segmentation, anatomy: Anatomy) -> Scene:
+    """A scene with blank textures, whose face points where its eye does."""
     major, gaze, gaze_vertical = limbus_pose(found.iris, found.gaze)
     x, y = found.iris.centre.tolist()
-    camera = Camera(*found.shape, x, y, major / float(anatomy.limbus_radius))
+    camera = Camera(*found.shape, x, y, major / float(anatomy.limbus_radius), gaze, gaze_vertical)
     state = State(float(100 * found.pupil.radius / major), gaze, gaze_vertical)
 
     margin, softness = pupil_margin(image, found)
@@ -49,6 +49,23 @@ def limbus_pose(limbus: Ellipse, hint: Tensor) -> tuple[float, float, float]:
     x, y = (axes[:, 0] * (1 - (minor / major) ** 2).sqrt()).tolist()
     side = math.copysign(1, x * float(hint[0]) - y * float(hint[1]))
     return float(major), math.degrees(math.atan2(side * x, minor / major)), math.degrees(math.asin(-side * y))
+
+
+def fit_anatomy(found: Segmentation) -> Anatomy:
+    """An average eye, with its iris at the depth that the pupil's place inside the limbus suggests.
+
+    From the side, a deeper pupil is seen further back. Pupils are off centre anyway, so it is only partly believed.
+    """
+    major, gaze, gaze_vertical = limbus_pose(found.iris, found.gaze)
+    average = Anatomy()
+    x, y = (found.pupil.centre - found.iris.centre).view(2, 1, 1) * average.limbus_radius / major
+    two_depths = replace(average, iris_depth=average.iris_depth + torch.tensor([[0.0], [1.0]]))
+    offset, deeper = (
+        optics.trace(two_depths, optics.pose(State(gaze=gaze, gaze_vertical=gaze_vertical)), x, y).iris[..., 0].T
+    )
+    slope = deeper - offset
+    change = -(slope @ offset) / (slope @ slope + (OFFSET_SPREAD / DEPTH_SPREAD) ** 2)
+    return replace(average, iris_depth=average.iris_depth + float(change.clamp(-0.7, 0.9)))
 
 
 def pupil_margin(image: Tensor, found: Segmentation) -> tuple[Tensor, float]:

@@ -1,0 +1,63 @@
+"""The pupil, iris and sclera of a photograph, with whatever hides them filled in."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+import torch
+from scipy.special import expit
+from torch import Tensor
+
+from limbal.analysis.lifting.filling import borrowed_grain, mix, ramp, ring_greys
+from limbal.analysis.lifting.window import Window
+from limbal.eye import optics
+from limbal.eye.layer import Layer
+from limbal.eye.scene import Scene, Textures
+from limbal.eye.tissue import DEEPEST, Annulus
+
+
+def take_eyeball(window: Window, scene: Scene) -> tuple[Textures, Textures]:
+    """The scene's textures with its eyeball taken from the window, and with 1 wherever that had to be invented."""
+    pixels, clear, past_pupil = window.pixels, window.clear, window.past_pupil
+    dark = (past_pupil < -4) & (clear > 0.9)
+    pupil = float(np.quantile(pixels[dark], 0.3) if dark.any() else np.quantile(pixels, 0.02))
+    rim = window.inside / float(scene.anatomy.limbus_softness)
+    core, level = ramp(rim, 1, 3), max(1, round(math.log2(0.5 / window.frame.pitch)))
+
+    # The render blends the iris into the pupil and into the sclera, so both blends are undone here.
+    iris = pupil + (pixels - pupil) / expit(np.maximum(past_pupil, 1))
+    known = clear * core * ramp(past_pupil, 1.5, 2.5)
+    greys = ring_greys(iris, known, window.depth, level)
+    centre = np.unravel_index(past_pupil.argmin(), pixels.shape)[::-1]
+    iris = mix(greys * (1 + borrowed_grain(iris / greys - 1, known, centre)), iris, clear * core)
+    sclera = iris + (pixels - iris) * (core < 1) / expit(-np.minimum(rim, 3))
+    greys = ring_greys(sclera, clear * (1 - core), 0.5 - window.inside / 3, level)
+    sclera = mix(mix(greys, iris, core), sclera, clear)
+
+    on_iris = _to_tissue(window.layer(np.stack([iris, 1 - clear * ramp(rim, -1, 0)])), scene)
+    on_sclera = _to_sclera(window.layer(np.stack([sclera, 1 - clear])), scene)
+    taken, invented = (
+        replace(scene.textures, iris=on_iris[channel], sclera=replace(on_sclera, pixels=on_sclera.pixels[channel]))
+        for channel in range(2)
+    )
+    return replace(taken, pupil=pupil), invented
+
+
+def _to_tissue(seen: Layer, scene: Scene) -> Tensor:
+    """Carry channels from the view plane to the iris's tissue coordinates."""
+    anatomy, annulus = scene.anatomy, Annulus.of(scene.anatomy, scene.state.pupil_ratio)
+    rows = 2 * math.ceil(DEEPEST * float(annulus.root_radius - annulus.pupil_radius) / seen.pitch + 4)
+    angles = 2 * math.ceil(math.pi * anatomy.limbus_radius / seen.pitch)
+    depth, turn = torch.linspace(0, DEEPEST, rows)[:, None], torch.arange(angles)[None] / angles
+    # The blurred margin holds no texture of its own, so it repeats the tissue just outside it.
+    x, y = annulus.from_tissue(depth, turn, clearance=2 * anatomy.pupil_softness)
+    coarse = torch.stack(torch.meshgrid(*[torch.linspace(-7.5, 7.5, 51)] * 2, indexing="xy"))
+    x, y = Layer(optics.project(anatomy, optics.pose(scene.state), coarse), -7.5, -7.5, 0.3).at(x, y, "bilinear")
+    return seen.at(x, y)
+
+
+def _to_sclera(seen: Layer, scene: Scene) -> Layer:
+    half = seen.pixels.shape[-1] // 2
+    steps = torch.arange(-half, half) * seen.pitch
+    x, y = optics.project_sclera(scene.anatomy, optics.pose(scene.state), steps[None], steps[:, None])
+    return Layer(seen.at(x, y), float(steps[0]), float(steps[0]), seen.pitch)

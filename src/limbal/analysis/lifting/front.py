@@ -1,0 +1,52 @@
+"""What lies in front of the eyeball: whatever turns its render back into the photograph.
+
+So lashes, shadows and glints stay put when the tissue behind them moves.
+"""
+
+import numpy as np
+import torch
+
+from limbal.analysis.lifting.filling import Array, mix, ramp, spread
+from limbal.analysis.lifting.window import Window
+from limbal.eye import lids, optics
+from limbal.eye.layer import Layer
+from limbal.eye.render import cornea_centre, eyeball
+from limbal.eye.scene import Scene
+
+
+def take_front(window: Window, scene: Scene) -> tuple[Layer, Layer]:
+    """The face and the glints, for a scene that already has its eyeball."""
+    ball = eyeball(scene, window.x, window.y).numpy()
+    pixels = mix(window.pixels, ball, window.beyond * (1 - window.skin) * ramp(window.inside, -1, 0))
+    veiled = np.minimum(4 * window.veil, 1)
+    # Over the dark pupil a lash or a shadow cannot be seen, so it is carried in from the iris beside it.
+    lit = ramp(window.past_pupil, 1, 4) * (1 - window.glint)
+    # Over the iris, what is brighter than the eyeball is a reflection. Over the sclera it is more light.
+    shade = np.minimum(pixels / np.maximum(ball, 0.02), 1 + ramp(window.inside, -0.7, -1.2))
+    shade = mix(1 - window.veil * (1 - spread(shade, lit * (1 - window.skin))), shade, lit)
+    shade = 1 - veiled * (1 - shade)
+
+    reflected = np.maximum(np.minimum(4 * window.glint, 1), ramp(window.past_pupil, -3, -12)) * (1 - window.veil)
+    glints = reflected * np.maximum((pixels - ball) / np.maximum(1 - ball, 0.02), -0.02)
+    rest = pixels - shade * (ball + glints * (1 - ball))
+    rest *= veiled * np.maximum(ramp(np.abs(window.past_pupil), 2, 5), window.glint)  # no ghost of the pupil's margin
+
+    face = np.stack([np.zeros(window.frame.pixels.shape, np.float32), window.frame.pixels.numpy()])
+    face[0][window.place], face[1][window.place] = (1 - window.skin) * shade, mix(rest, pixels, window.skin)
+    return _on_face(face, window, scene), window.layer(glints, cornea_centre(scene.anatomy, optics.pose(scene.state)))
+
+
+def invented_face(window: Window, scene: Scene) -> Layer:
+    """A face that passes the eyeball only where it is clear, and is itself 1 beyond the photograph."""
+    face = np.zeros((2, *window.frame.pixels.shape), np.float32)
+    face[0][window.place] = (1 - window.veil) * (1 - window.glint)
+    face[1] = 1
+    face[1][window.photograph] = 0
+    return _on_face(face, window, scene)
+
+
+def _on_face(channels: Array, window: Window, scene: Scene) -> Layer:
+    frame = window.frame
+    first_two = torch.tensor([0, frame.pitch], dtype=torch.float64)
+    x, y = lids.face_plane(scene.state, scene.camera, frame.left + first_two, frame.top + first_two)
+    return Layer(torch.from_numpy(channels), float(x[0]), float(y[0]), float(x.diff()), float(y.diff()))

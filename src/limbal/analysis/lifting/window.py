@@ -1,0 +1,99 @@
+"""The part of a photograph round the iris, and what each of its pixels shows."""
+
+import math
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+import torch
+from torch import Tensor
+
+from limbal.analysis.lifting.filling import Array, blur, extend_frame, ramp
+from limbal.analysis.segmentation import Segmentation, pixel_grid
+from limbal.eye import optics
+from limbal.eye.layer import Layer
+from limbal.eye.scene import Scene
+from limbal.eye.tissue import Annulus
+
+ZOOM_ROOM = 0.55  # how far the picture is carried on past its edges, as a share of their distance from the iris
+CORNER = 2.4  # the lids have met by this many iris radii from its centre
+
+
+@dataclass(frozen=True)
+class Window:
+    frame: Layer  # the whole picture in the view plane, carried on past its edges
+    photograph: tuple[slice, slice]  # where the picture itself lies in that frame
+    place: tuple[slice, slice]  # and where this window does
+    x: Tensor  # the view plane's millimetres, (1, w) and (h, 1)
+    y: Tensor
+
+    depth: Array  # in the iris's tissue coordinates
+    past_pupil: Array  # the distance outside the pupil, in widths of its margin's blur
+    inside: Array  # the distance inside the limbus, in millimetres
+
+    # From 0 to 1:
+    skin: Array  # lids, and any sclera that is not lifted
+    veil: Array  # skin, and the eyeball behind lashes, at the very edge of a lid or in the corners of the eye
+    glint: Array
+    beyond: Array  # outside the photograph
+
+    @property
+    def pixels(self) -> Array:
+        return self.frame.pixels.numpy()[self.place]
+
+    @property
+    def clear(self) -> Array:
+        return (1 - self.veil) * (1 - self.glint) * (1 - self.beyond)
+
+    def layer(self, values: Array, origin: Tensor | tuple[float, float] = (0.0, 0.0)) -> Layer:
+        left, top = float(self.x[0, 0] - origin[0]), float(self.y[0, 0] - origin[1])
+        return Layer(torch.from_numpy(values), left, top, self.frame.pitch)
+
+
+def open_window(image: Tensor, found: Segmentation, scene: Scene, reach: float) -> Window:
+    """The pixels within `reach` iris radii of the centre of the limbus."""
+    anatomy, camera = scene.anatomy, scene.camera
+    cx, cy, pitch = float(camera.x), float(camera.y), 1 / float(camera.scale)
+    radius = float(anatomy.limbus_radius) / pitch
+    half = math.ceil(reach * radius)
+    sides = cy, camera.height - cy, cx, camera.width - cx
+    top, bottom, left, right = (math.ceil(max(ZOOM_ROOM * side, half + 2 - side, 1)) for side in sides)
+    frame = torch.from_numpy(extend_frame(image.numpy(), top, bottom, left, right))
+    rows, columns = slice(round(cy) - half, round(cy) + half), slice(round(cx) - half, round(cx) + half)
+    px, py = pixel_grid(rows, columns)
+    x, y = (px - cx) * pitch, (py - cy) * pitch
+
+    hit = optics.trace(anatomy, optics.pose(scene.state), x, y)
+    depth, _, distance = Annulus.of(anatomy, scene.state.pupil_ratio).to_tissue(hit.iris)
+    within = torch.minimum(torch.minimum(px, camera.width - 1 - px), torch.minimum(py, camera.height - 1 - py))
+    return Window(
+        Layer(frame, (-left - cx) * pitch, (-top - cy) * pitch, pitch),
+        np.s_[top:-bottom, left:-right],
+        np.s_[rows.start + top : rows.stop + top, columns.start + left : columns.stop + left],
+        x,
+        y,
+        depth.numpy(),
+        (distance / anatomy.pupil_softness).numpy(),
+        hit.inside.numpy(),
+        *_occluders(found, px, py, radius, reach),
+        beyond=ramp(within.numpy(), 0, -1),
+    )
+
+
+def _occluders(found: Segmentation, x: Tensor, y: Tensor, radius: float, reach: float) -> tuple[Array, Array, Array]:
+    """The skin, the veil and the glints. The last two err on the large side, or their fringes would move."""
+    unit, centre = radius / 100, found.iris.centre
+    upper, lower = found.eyelids.at(x)
+    corners = found.eyelids.at(centre[0] + CORNER * radius * (x - centre[0]).sign())
+    aside = (((x - centre[0]).abs() / radius - 1.3) / (CORNER - 1.3)).clamp(min=0)
+    opening = (
+        torch.minimum(y - upper, lower - y) - aside**2 * (corners[1] - corners[0]).clamp(min=0) / 2
+    ).numpy() / unit
+    far = found.iris.distance(x, y).numpy() / radius + 1
+    skin = np.maximum(ramp(opening, 2, -2), ramp(far, reach - 0.15, reach - 0.03))
+
+    lash, glint = found.clutter.at(x, y, "bilinear").numpy() * (far < 1.3)
+    grow = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (2 * round(1.5 * unit) + 1,) * 2)
+    lash = ramp(blur(cv2.dilate(ramp(lash, 0.1, 0.3), grow), unit), 0.05, 0.7)
+    veil = np.maximum.reduce([skin, ramp(opening, 10, 4), lash, ramp(far, 1.2, 1.35)])
+    return skin, veil, ramp(blur(cv2.dilate(ramp(glint, 0.2, 0.5), grow), 1.5 * unit), 0.05, 0.6)

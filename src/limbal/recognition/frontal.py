@@ -1,0 +1,37 @@
+"""`frontalize`: the picture that a camera in front of the eye would have taken."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import torch
+
+from limbal.analysis.examination import examine
+from limbal.analysis.lifting import lift
+from limbal.analysis.resampling import to_array, to_tensor
+from limbal.eye.render import invented, render
+from limbal.recognition.recogniser import Recogniser
+
+
+@dataclass(frozen=True, eq=False)
+class Frontal:
+    image: np.ndarray
+    unseen: np.ndarray  # 255 where `image` shows something that the photograph did not
+    strip: np.ndarray
+    strip_unseen: np.ndarray  # 255 where `strip` shows no iris
+    gaze: float  # of the photograph
+    gaze_vertical: float
+
+
+@torch.no_grad()
+def frontalize(image: np.ndarray, *, recogniser: Recogniser | None = None) -> Frontal:
+    """Lift the image and render it with no gaze. The strip is the likeliest of the recogniser's unwrapping."""
+    recogniser, pixels = recogniser or Recogniser(), to_tensor(image)
+    seen = examine(pixels, recogniser.segmenter)
+    scene, strip = lift(pixels, seen.found), recogniser.unwrap(pixels, seen)[0]
+
+    width, room = scene.camera.width, float(1.2 * seen.found.iris.radius)
+    x = float(np.clip(scene.camera.x, min(room, width / 2), max(width - room, width / 2)))  # it is about to widen
+    camera = replace(scene.camera, x=x, face=0.0, face_vertical=0.0)
+    scene = replace(scene, state=replace(scene.state, gaze=0.0, gaze_vertical=0.0), camera=camera)
+    pictures = render(scene), invented(scene).float(), strip.pixels, (strip.mask < 0.5).float()
+    return Frontal(*map(to_array, pictures), *seen.found.gaze.tolist())  # type: ignore[call-arg]

@@ -1,0 +1,59 @@
+"""Ways to unwrap an iris. Each gives one strip, or several if the geometry is uncertain, the likeliest first."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import torch
+from torch import Tensor
+
+from limbal.analysis.examination import Examination
+from limbal.analysis.gaze import off_axis
+from limbal.analysis.shapes import Ellipse
+from limbal.analysis.strips import Strip, unwrap
+from limbal.recognition.ray_tracing import traced_strips
+
+Unwrapper = Callable[[Tensor, Examination], list[Strip]]
+
+NEARLY_FRONTAL = 14.0  # degrees, within which refraction does not matter
+
+
+def circular(image: Tensor, seen: Examination) -> list[Strip]:
+    """Between two circles, as if the eye were frontal."""
+    pupil, iris = (
+        Ellipse(edge.centre, edge.mean_radius * torch.eye(2)) for edge in (seen.found.pupil, seen.found.iris)
+    )
+    return [unwrap(image, replace(seen.found, pupil=pupil, iris=iris))]
+
+
+def elliptical(image: Tensor, seen: Examination) -> list[Strip]:
+    """Between the two ellipses: the off-angle paper's baseline."""
+    return [seen.strip]
+
+
+def perspective(image: Tensor, seen: Examination) -> list[Strip]:
+    """Between two circles, after the transformation that makes the limbus one. It ignores the cornea."""
+    pupil, iris = seen.found.pupil, seen.found.iris
+    ratio = torch.linalg.solve(iris.stretch, pupil.stretch).trace() / 2
+    return [unwrap(image, replace(seen.found, pupil=Ellipse(pupil.centre, ratio * iris.stretch)))]
+
+
+def ray_traced(image: Tensor, seen: Examination) -> list[Strip]:
+    """Through the cornea of the eye model, for each of several anatomies. Matching then finds the one that fits."""
+    return [seen.strip] if off_axis(seen.found.gaze) < NEARLY_FRONTAL else traced_strips(image, seen.found)
+
+
+UNWRAPPERS: dict[str, Unwrapper] = {
+    "circular": circular,
+    "elliptical": elliptical,
+    "perspective": perspective,
+    "ray-traced": ray_traced,
+}
+
+
+def unwrapper_named(name: str) -> Unwrapper:
+    """One of `UNWRAPPERS`, `pix2pix`, or the path of weights from `limbal train frontalizer`."""
+    if name in UNWRAPPERS:
+        return UNWRAPPERS[name]
+    from limbal.recognition.frontalizer import Frontalizer
+
+    return Frontalizer(None if name == "pix2pix" else name)
