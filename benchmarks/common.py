@@ -11,3 +11,11 @@ SETS = ("interval", "lamp", "mmu1")
 
 def entries(name):
     return read_dataset(DATA / f"{name}.csv")
+
+
+def captures(name):
+    """The paths of each eye's images, by (set, subject, eye)."""
+    eyes = {}
+    for entry in entries(name):
+        eyes.setdefault((name, *entry.identity), []).append(entry.path)
+    return eyes

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import cv2
 import numpy as np
-from common import SETS, entries
+from common import SETS, captures, entries
 
 import limbal
 from limbal.editing.relations import held
@@ -85,10 +85,7 @@ def main():
     options = parser.parse_args()
     rng, groups = np.random.default_rng(options.seed), defaultdict(list)
     for name in SETS:
-        captures, limit, pictures = defaultdict(list), threshold(name), []
-        for entry in entries(name):
-            captures[entry.identity].append(entry.path)
-        eyes = [paths for paths in captures.values() if len(paths) > 1]
+        eyes, limit, pictures = [paths for paths in captures(name).values() if len(paths) > 1], threshold(name), []
         for _, names in zip(range(options.edits // len(SETS)), cycle(KINDS)):
             pair = rng.choice(eyes[rng.integers(len(eyes))], 2, replace=False)
             row, picture = edit_one(rng, *map(limbal.read_image, pair), names, limit)

@@ -3,7 +3,8 @@
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
+from pathlib import Path
 from typing import Literal
 
 import numpy as np
@@ -25,6 +26,7 @@ from limbal.editing.search import Search
 from limbal.editing.solvers import SOLVERS, Solver
 from limbal.errors import LimbalError
 from limbal.eye.sampling import sample
+from limbal.io.images import as_saved
 from limbal.recognition.recogniser import Recogniser
 from limbal.recognition.templates import Template
 
@@ -35,7 +37,7 @@ IRIS, INVENTED = 255, 128  # the greys of an edit's mask
 @dataclass(frozen=True, eq=False)
 class Edit:
     image: np.ndarray
-    measured: Measurement  # on `image` itself
+    measured: Measurement  # on `image`, as saved
     identity_distance: float  # to the starting image, as `compare` gives it
     steps: int
     latent: Tensor = field(repr=False)
@@ -71,12 +73,14 @@ def edit(
     max_steps: int = 2000,
     filters: FilterBank | None = None,
     segmenter: Segmenter | None = None,
+    save_as: str | Path = "edit.png",
 ) -> Edit:
     """Edit an image (the `photo` decoder), the eye with a seed (the `eye` decoder) or any `Decoder`'s starting image.
 
     Each target is met within `tolerance`, and what should not follow it stays within twice that. `custom` maps
     differentiable functions of the image tensor to their targets. A target out of reach raises `UnreachableError`.
     For a gaze, `turn` says what moves. `roll` counts from the starting image.
+    Nothing is written, but if the result is going to be a JPEG, name it in `save_as` and its losses are allowed for.
     """
     named = {
         "pupil_radius": pupil_radius,
@@ -103,7 +107,7 @@ def edit(
     goals = goals_for(targets, custom or {}, original, start.found, tolerance, hold_eyelids=weights.eyelid > 0)
     if not holds_geometry(targets, custom or {}):
         weights = replace(weights, mask=0.0)
-    problem = Problem(decoder, goals, weights, segmenter, filters, original, start.found)
+    problem = Problem(decoder, goals, weights, segmenter, filters, original, start.found, partial(as_saved, save_as))
     trial, steps = Search(SOLVERS[solver] if isinstance(solver, str) else solver, max_steps).solve(problem)
 
     image, recogniser = trial.image.detach(), Recogniser(segmenter=segmenter)
@@ -112,7 +116,7 @@ def edit(
     codes = recogniser.encode(original, start), recogniser.encode(image, end)
     distance = recogniser.compare(*(Template(recogniser.matcher.settings, code) for code in codes)).distance
     measured = Measurement.of(image, end.found)
-    return Edit(to_array(image), measured, distance, steps, trial.latent.detach(), decoder, end.found)
+    return Edit(trial.pixels, measured, distance, steps, trial.latent.detach(), decoder, end.found)
 
 
 @torch.no_grad()

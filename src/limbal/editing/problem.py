@@ -1,14 +1,16 @@
 """What an edit asks for: the goals, and the terms of the paper's loss (eq. 2)."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
+import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
 from limbal.analysis.attributes import Attribute
+from limbal.analysis.resampling import to_array, to_tensor
 from limbal.analysis.segmentation import Segmentation
 from limbal.analysis.segmenter import Segmenter
 from limbal.analysis.strips import Strip, unwrap
@@ -51,7 +53,8 @@ class Trial:
     """One latent, with its image and what that image measures."""
 
     latent: Tensor
-    image: Tensor
+    pixels: np.ndarray  # 8-bit
+    image: Tensor  # those pixels as they are read back once saved
     found: Segmentation
     values: list[Tensor]  # one for each goal
 
@@ -65,31 +68,35 @@ class Problem:
     filters: FilterBank | None
     original: Tensor
     original_found: Segmentation
+    saved: Callable[[np.ndarray], np.ndarray]
 
     @cached_property
     def bounds(self) -> tuple[Tensor, Tensor]:
         return self.decoder.bounds([goal.name for goal in self.goals])
 
     def evaluate(self, latent: Tensor, through_network: bool = True) -> Trial:
-        """Measure the 8-bit image of a latent. Gradients skip the rounding.
+        """Measure the image of a latent as it would be saved. Gradients skip the rounding.
 
         Unless they must pass `through_network`, they come from the decoder for the attributes that it expects.
         """
         latent = latent.detach().requires_grad_()
         image = self.decoder(latent).clamp(0, 1)
-        image = (255 * image.detach()).round() / 255 + (image - image.detach())
+        pixels = to_array(image)
+        image = to_tensor(self.saved(pixels)) + (image - image.detach())
         expected = {} if through_network else self.decoder.expected(latent)
         found = self.segmenter(image.detach() if expected else image)
         values = [goal.attribute(image, found) for goal in self.goals]
         for index, goal in enumerate(self.goals):
             if goal.name in expected:
                 values[index] = values[index].detach() + (expected[goal.name] - expected[goal.name].detach())
-        return Trial(latent, image, found, values)
+        return Trial(latent, pixels, image, found, values)
 
     def unchanged(self) -> Trial:
         """The starting image itself."""
-        values = [goal.attribute(self.original, self.original_found) for goal in self.goals]
-        return Trial(self.decoder.start, self.original, self.original_found, values)
+        pixels = to_array(self.original)
+        image = to_tensor(self.saved(pixels))
+        found = self.original_found if torch.equal(image, self.original) else self.segmenter(image)
+        return Trial(self.decoder.start, pixels, image, found, [goal.attribute(image, found) for goal in self.goals])
 
     def excess(self, trial: Trial) -> Tensor:
         return torch.tensor([goal.excess(value.item()) for goal, value in zip(self.goals, trial.values, strict=True)])

@@ -23,6 +23,7 @@ def write_demo(folder: Path, seed: int = 0, *, force: bool = False) -> Path:
         "iris_radius": (0.8 * start.iris_radius, 1.2 * start.iris_radius),
         "sharpness": (start.sharpness / 4, (start.sharpness + 90) / 2),
         "eyelid_opening": (0.7 * start.eyelid_opening, min(1.1 * start.eyelid_opening, 2 * start.iris_radius - 1)),
+        "gaze": (-40, 40),
     }
     rows = [
         (name, getattr(start, name), [(round(end), edit(original.image, **{name: round(end)})) for end in ends])  # type: ignore[arg-type]

@@ -2,6 +2,7 @@
 
 import logging
 from base64 import b64encode
+from io import BytesIO
 from pathlib import Path
 
 import numpy as np
@@ -63,6 +64,11 @@ def write_image(path: str | Path, image: NDArray[np.uint8], *, note: str, force:
         records.write_record(path, records.Record((records.represent(image),)), note=note, force=force)
     else:
         write_file(path, encode(image, format, note), force=force)
+
+
+def as_saved(path: str | Path, image: NDArray[np.uint8]) -> NDArray[np.uint8]:
+    """What would be read back if the image were written to `path`. Only JPEG changes it."""
+    return decode(BytesIO(encode(image, "JPEG")), Path(path))[0] if format_of(Path(path)) == "JPEG" else image
 
 
 def check_writable(path: str | Path, force: bool) -> None:

@@ -33,5 +33,7 @@ def frontalize(image: np.ndarray, *, recogniser: Recogniser | None = None) -> Fr
     x = float(np.clip(scene.camera.x, min(room, width / 2), max(width - room, width / 2)))  # it is about to widen
     camera = replace(scene.camera, x=x, face=0.0, face_vertical=0.0)
     scene = replace(scene, state=replace(scene.state, gaze=0.0, gaze_vertical=0.0), camera=camera)
-    pictures = render(scene), invented(scene).float(), strip.pixels, (strip.mask < 0.5).float()
-    return Frontal(*map(to_array, pictures), *seen.found.gaze.tolist())  # type: ignore[call-arg]
+    picture, unseen = to_array(render(scene)), to_array(invented(scene).float())
+    return Frontal(
+        picture, unseen, to_array(strip.pixels), to_array((strip.mask < 0.5).float()), *seen.found.gaze.tolist()
+    )

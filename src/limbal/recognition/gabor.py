@@ -33,7 +33,7 @@ BANDS = (Band(12, 16, 0.55, 2.2), Band(10, 36, 0.5, 3, 12), Band(10, 36, 0.5, 3,
 
 def encode(strip: Strip) -> np.ndarray:
     """The code and its mask, as 64-bit words (2, CODE_ANGLES). A rotation of the eye shifts whole words."""
-    values, seen = responses(detail(strip)).numpy(), _supported(strip.mask)
+    values, seen = responses(detail(strip)).numpy(), supported(strip.mask)
     strength = np.abs(values)
     first = 0
     for band in BANDS:
@@ -60,7 +60,8 @@ def responses(pixels: Tensor) -> Tensor:
     return torch.view_as_real(torch.fft.ifft(spectrum * around)).movedim(-1, -2).flatten(-3, -2)
 
 
-def _supported(mask: Tensor) -> np.ndarray:
+def supported(mask: Tensor) -> np.ndarray:
+    """Which responses (64, CODE_ANGLES) have enough visible iris under their filters."""
     across, _, footprint = _filters()
     share = torch.fft.irfft(torch.fft.rfft(across.abs() @ mask.detach()) * footprint)[:, :: ANGLES // CODE_ANGLES]
     return (share > SUPPORT).numpy().repeat(2, axis=0)

@@ -58,7 +58,7 @@ def _popcount(context: Any, word: Any) -> Any:
 
 
 _count_ones: Any = intrinsic(_popcount)
-_compiled = partial(numba.njit, cache=True, nogil=True, fastmath=True, error_model="numpy")
+_compiled: Any = partial(numba.njit, cache=True, nogil=True, fastmath=True, error_model="numpy")
 
 
 @_compiled

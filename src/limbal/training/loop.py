@@ -11,7 +11,7 @@ from typing import Any, ClassVar
 import torch
 from torch import Tensor, nn
 
-from limbal.errors import FileError
+from limbal.errors import FileError, LimbalError
 from limbal.io.files import refuse_overwrite
 from limbal.io.weights import load_weights, save_weights
 
@@ -69,7 +69,7 @@ def train(
     checkpoint = output.with_name(output.name + ".checkpoint")
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(recipe.seed)
-        trainer = _Trainer(recipe.phases(), torch.device(device), bfloat16)
+        trainer = _Trainer(recipe.phases(), _device(device), bfloat16)
         first = trainer.restore(checkpoint, settings) if checkpoint.exists() else 0
         saved = time.monotonic()
         for step in range(first, recipe.steps):
@@ -81,6 +81,13 @@ def train(
             report(step + 1, loss)
     save_weights(output, trainer.modules[0].state_dict(), recipe.kind, settings=settings, force=force)
     checkpoint.unlink(missing_ok=True)
+
+
+def _device(name: str) -> torch.device:
+    try:
+        return torch.empty(0, device=name).device
+    except (AssertionError, RuntimeError) as error:
+        raise LimbalError(f"there is no device {name!r} here; use cpu, or cuda with a GPU build of PyTorch") from error
 
 
 class _Trainer:

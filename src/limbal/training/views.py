@@ -67,7 +67,7 @@ def draw_wide_anatomy(rng: Generator, narrowest: float = 0.3) -> Anatomy:
 def draw_wide_state(rng: Generator) -> State:
     """Two in five look at the camera, and the rest up to 65° aside or 38° up or down."""
     level, tilted = (rng.uniform(-65, 65), rng.normal(0, 4)), (rng.normal(0, 25), rng.uniform(-38, 38))
-    gaze = np.clip([rng.normal(0, 4, 2), level, tilted][rng.choice(3, p=[0.4, 0.38, 0.22])], -65, 65)
+    gaze = rng.choice(np.array([rng.normal(0, 4, 2), level, tilted]), p=[0.4, 0.38, 0.22]).clip(-65, 65)
     return State(rng.triangular(12, 38, 80), float(gaze[0]), float(gaze[1]), rng.normal(0, 9))
 
 
