@@ -3,7 +3,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from limbal.cli.common import Force
+from limbal.cli.common import Force, complain
 
 if TYPE_CHECKING:
     from limbal.training.loop import Recipe
@@ -62,6 +62,61 @@ def matcher(
     from limbal.training.matcher import MatcherRecipe
 
     run(MatcherRecipe(steps, batch_size, seed), output, device, bfloat16, force)
+
+
+@app.command()
+def frontalizer(
+    output: Output,
+    data: Annotated[Path | None, typer.Option(help="A CSV of path,subject,eye,gaze. [default: simulated eyes]")] = None,
+    gaze: Annotated[float | None, typer.Option(min=-65, max=65, help="Learn one angle. [default: any gaze]")] = None,
+    base: Annotated[str, typer.Option(help="The strip to start from: elliptical or ray-traced.")] = "elliptical",
+    paper: Annotated[
+        bool, typer.Option("--paper", help="The paper's generator and losses: it paints the strip anew, and is slow.")
+    ] = False,
+    width: Annotated[int | None, typer.Option(min=1, max=64, help="[default: 8, or 64 with --paper]")] = None,
+    square: Annotated[bool, typer.Option("--square", help="Work on strips of 256×256, not 64×512.")] = False,
+    loss: Annotated[
+        list[str] | None,
+        typer.Option(
+            help="Repeat for each term beside the adversarial one: l1, ssim, matrix-product, matrix-similarity, "
+            "wasserstein-means, wasserstein-pixels, code, bands. "
+            "[default: l1, ssim, matrix-similarity, and without --paper code and bands]",
+            metavar="NAME",
+        ),
+    ] = None,
+    steps: Steps = 4500,
+    batch_size: BatchSize = 8,
+    seed: Seed = 0,
+    device: Device = "cpu",
+    bfloat16: Bfloat16 = False,
+    force: Force = False,
+) -> None:
+    """Train Pix2Pix to turn off-angle strips into frontal ones. Use the result with --unwrap FILE.
+
+    Example: limbal train frontalizer -o frontalizer.safetensors
+    """
+    from limbal.errors import LimbalError
+    from limbal.io.files import refuse_overwrite
+    from limbal.recognition.pix2pix import WIDEST, Architecture
+    from limbal.recognition.unwrapping import NEARLY_FRONTAL
+    from limbal.training.frontalizer import DEFAULT_LOSSES, PAPER_LOSSES, FrontalizerRecipe, known_losses
+    from limbal.training.strip_pairs import SimulatedPairs, read_pairs
+
+    if gaze is not None and not abs(gaze) >= NEARLY_FRONTAL:
+        raise typer.BadParameter(f"--gaze must be at least {NEARLY_FRONTAL:g}° from frontal")
+    try:
+        losses = known_losses(loss or (PAPER_LOSSES if paper else DEFAULT_LOSSES))
+        width = width or (WIDEST if paper else Architecture.width)
+        architecture = Architecture(width, square, not paper, not paper or gaze is None, base)
+    except LimbalError as error:
+        raise typer.BadParameter(str(error)) from error
+    refuse_overwrite(output, force)
+    pairs, failures = read_pairs(data, gaze, base) if data else (SimulatedPairs(gaze, base, seed), [])
+    for failure in failures:
+        complain(failure)
+    run(FrontalizerRecipe(pairs, architecture, losses, steps, batch_size, seed), output, device, bfloat16, force)
+    if failures:
+        raise typer.Exit(1)
 
 
 @app.command()
