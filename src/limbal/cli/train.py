@@ -14,6 +14,9 @@ Output = Annotated[Path, typer.Option("--output", "-o", help="The weights to wri
 Steps = Annotated[int, typer.Option(min=1)]
 BatchSize = Annotated[int, typer.Option(min=2)]
 Seed = Annotated[int, typer.Option(min=0)]
+Width = Annotated[
+    int | None, typer.Option(min=1, max=64, help="First-layer channels. [default: 8, or 64 with --paper]")
+]
 Device = Annotated[str, typer.Option(help="cpu or cuda.")]
 Bfloat16 = Annotated[bool, typer.Option(help="Mixed precision: faster where the hardware has it, slow elsewhere.")]
 
@@ -73,7 +76,7 @@ def frontalizer(
     paper: Annotated[
         bool, typer.Option("--paper", help="The paper's generator and losses: it paints the strip anew, and is slow.")
     ] = False,
-    width: Annotated[int | None, typer.Option(min=1, max=64, help="[default: 8, or 64 with --paper]")] = None,
+    width: Width = None,
     square: Annotated[bool, typer.Option("--square", help="Work on strips of 256×256, not 64×512.")] = False,
     loss: Annotated[
         list[str] | None,
@@ -97,7 +100,7 @@ def frontalizer(
     """
     from limbal.errors import LimbalError
     from limbal.io.files import refuse_overwrite
-    from limbal.recognition.pix2pix import WIDEST, Architecture
+    from limbal.recognition.pix2pix import Architecture
     from limbal.recognition.unwrapping import NEARLY_FRONTAL
     from limbal.training.frontalizer import DEFAULT_LOSSES, PAPER_LOSSES, FrontalizerRecipe, known_losses
     from limbal.training.strip_pairs import SimulatedPairs, read_pairs
@@ -106,8 +109,7 @@ def frontalizer(
         raise typer.BadParameter(f"--gaze must be at least {NEARLY_FRONTAL:g}° from frontal")
     try:
         losses = known_losses(loss or (PAPER_LOSSES if paper else DEFAULT_LOSSES))
-        width = width or (WIDEST if paper else Architecture.width)
-        architecture = Architecture(width, square, not paper, not paper or gaze is None, base)
+        architecture = Architecture.choose(paper=paper, width=width, square=square, one_angle=bool(gaze), base=base)
     except LimbalError as error:
         raise typer.BadParameter(str(error)) from error
     refuse_overwrite(output, force)

@@ -35,6 +35,13 @@ class Architecture:
         if self.base not in BASES:
             raise LimbalError(f"expected the base {' or '.join(BASES)}, got {self.base!r}")
 
+    @classmethod
+    def choose(
+        cls, *, paper: bool, width: int | None, square: bool, one_angle: bool, base: str = "elliptical"
+    ) -> "Architecture":
+        """Limbal's generator or the paper's, which is told the gaze only if it must serve more than one."""
+        return cls(width or (WIDEST if paper else cls.width), square, not paper, not (paper and one_angle), base)
+
     @property
     def shape(self) -> tuple[int, int]:
         return (256, 256) if self.square else (ROWS, ANGLES)
