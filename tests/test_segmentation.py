@@ -13,7 +13,8 @@ from limbal.analysis.segmentation import pixel_grid
 from limbal.analysis.segmenter import default_segmenter
 from limbal.analysis.shapes import Ellipse, Eyelids
 from limbal.eye.render import outlines, regions, render
-from limbal.eye.sampling import sample
+from limbal.eye.sampling import Greys, paint, sample
+from limbal.eye.scene import Anatomy, Camera, State
 
 quick = settings(max_examples=40, derandomize=True, deadline=None)
 
@@ -116,13 +117,8 @@ def drawn_eye(noise):
 
 
 def closed_eye():
-    from dataclasses import replace
-
-    scene = sample(0)
-    shut = torch.tensor([[2.0, 0, -0.01], [2.02, 0, -0.0101]])
-    return to_array(
-        render(replace(scene, anatomy=replace(scene.anatomy, lids=shut), state=replace(scene.state, upper_lid=-7.5)))
-    )
+    rng, shut = np.random.default_rng(0), Anatomy(lids=torch.tensor([[2.0, 0, -0.01], [2.02, 0, -0.0101]]))
+    return to_array(render(paint(rng, rng, shut, State(), Camera(noise=0.01), Greys(0.05, 0.4, 0.6, 0.7))[0]))
 
 
 @pytest.mark.parametrize(

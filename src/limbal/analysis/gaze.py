@@ -15,12 +15,18 @@ REFRACTION = 1.121  # a pupil that is turned by φ looks as if turned by φ / 1.
 
 
 def refine_gaze(regressed: Tensor, pupil: Ellipse, limbus: Ellipse, pupil_seen: Tensor) -> Tensor:
-    """The mean of all gazes (2,), each weighted by how well it explains the three. `pupil_seen` is a share."""
+    """The gaze (2,) that best explains all three. `pupil_seen` is the share of its edge that is not hidden.
+
+    An ellipse looks the same from two mirror directions, so only the gazes near the likeliest are averaged.
+    """
     gazes, pupils, limbuses = _candidates()
-    misfit = ((gazes - regressed).square().sum(1) + 4).sqrt() / NETWORK_ERROR
-    misfit = misfit + 3 * torch.log1p((pupils - pupil.elongation).square().sum(1) * (pupil_seen / PUPIL_ERROR) ** 2 / 4)
-    misfit = misfit + 3 * torch.log1p((limbuses - limbus.elongation).square().sum(1) / LIMBUS_ERROR**2 / 4)
-    return (-misfit).softmax(0) @ gazes
+    misfit = (
+        _surprise(gazes, regressed, NETWORK_ERROR)
+        + _surprise(pupils, pupil.elongation, PUPIL_ERROR / pupil_seen)
+        + _surprise(limbuses, limbus.elongation, LIMBUS_ERROR)
+    )
+    from_likeliest = (gazes - gazes[:, misfit.argmin(), None]).square().sum(0)
+    return gazes @ (-misfit - (from_likeliest / 20**2) ** 2).softmax(0)
 
 
 def off_axis(gaze: Tensor) -> Tensor:
@@ -37,7 +43,12 @@ def elongation_at(gaze: Tensor, refraction: float = 1.0) -> Tensor:
     return torch.stack([amount * (x * x - y * y), amount * 2 * x * y], dim=-1)
 
 
+def _surprise(expected: Tensor, observed: Tensor, error: Tensor | float) -> Tensor:
+    """Minus the log-likelihood of a pair of numbers, under Student's t with four degrees of freedom."""
+    return 3 * torch.log1p((expected - observed[:, None]).square().sum(0) / (4 * error**2))
+
+
 @cache
 def _candidates() -> tuple[Tensor, Tensor, Tensor]:
     gazes = torch.cartesian_prod(torch.arange(-80.0, 81, 2), torch.arange(-60.0, 61, 2))
-    return gazes, elongation_at(gazes, REFRACTION), elongation_at(gazes)
+    return gazes.T.contiguous(), elongation_at(gazes, REFRACTION).T.contiguous(), elongation_at(gazes).T.contiguous()

@@ -52,8 +52,9 @@ class SegmenterNetwork(nn.Module):
 
     def forward(self, images: Tensor) -> tuple[Tensor, Tensor]:
         """From images (B, 1, H, W), with sides that 32 divides, to logits (B, 6, H, W) and gaze (B, 2) in degrees."""
-        spread, mean = torch.std_mean(images, dim=(2, 3), keepdim=True)
-        x = self.stem((images - mean) / (spread + 0.01)).contiguous(memory_format=torch.channels_last)
+        images = images - images.mean((2, 3), keepdim=True)
+        spread = (images.square().mean((2, 3), keepdim=True) + 1e-12).sqrt()
+        x = self.stem(images / (spread + 0.01)).contiguous(memory_format=torch.channels_last)
         skips = []
         for down in self.down:
             skips.append(x)
@@ -62,4 +63,5 @@ class SegmenterNetwork(nn.Module):
         gaze = GAZE_UNIT * self.gaze(x).float() / 10
         for narrow, up, skip in zip(self.narrow[::-1], self.up[::-1], skips[::-1], strict=True):
             x = up(skip + F.interpolate(narrow(x), scale_factor=2, mode="bilinear"))
-        return F.pixel_shuffle(self.maps(x).contiguous(), 2).float(), gaze
+        blocks = self.maps(x).unflatten(1, (len(Channel), 2, 2))  # each cell draws two by two pixels
+        return blocks.permute(0, 1, 4, 2, 5, 3).reshape(len(x), len(Channel), *images.shape[2:]).float(), gaze

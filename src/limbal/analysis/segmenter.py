@@ -56,9 +56,9 @@ class Segmenter:
             rows, columns = (32 * math.ceil(side / pitch / 32 - 1e-6) for side in image.shape)
             frame = view(image, (width - 1) / 2, (height - 1) / 2, pitch, rows, columns)
             pupil, iris = self.network(frame.pixels[None, None])[0][0, :2].sigmoid().numpy()
-            _, blobs = cv2.connectedComponents((iris > 0.3).astype(np.uint8))
+            _, blobs = cv2.connectedComponents((iris > 0.4).astype(np.uint8))
             best = np.bincount(blobs.ravel(), (pupil * (blobs > 0)).ravel()).argmax()
-            blob = cv2.moments(iris * cv2.dilate((blobs == best).astype(np.uint8), np.ones((5, 5))))
+            blob = cv2.moments(np.minimum(5 * iris - 2, 1) * (blobs == best))
             if best and blob["m00"] > 40:
                 spread = np.linalg.eigvalsh([[blob["mu20"], blob["mu11"]], [blob["mu11"], blob["mu02"]]])[1]
                 x, y = frame.left + pitch * blob["m10"] / blob["m00"], frame.top + pitch * blob["m01"] / blob["m00"]
@@ -71,7 +71,7 @@ class Segmenter:
             x, y, radius = *found.iris.centre.tolist(), found.iris.radius.item()
             if not (certainty > 0.3 and 0.4 < radius / guess[2] < 2):
                 raise NoIrisError.because("the image shows no open eye")
-            if math.hypot(x - guess[0], y - guess[1], radius - guess[2]) < 0.1 * radius:
+            if math.hypot(x - guess[0], y - guess[1], radius - guess[2]) < 0.12 * radius:
                 break
             guess = x, y, radius
         if certainty < LEAST_CERTAINTY:

@@ -87,7 +87,7 @@ def frontalizer(
             metavar="NAME",
         ),
     ] = None,
-    steps: Steps = 4500,
+    steps: Steps = 2000,
     batch_size: BatchSize = 8,
     seed: Seed = 0,
     device: Device = "cpu",

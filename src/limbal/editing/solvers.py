@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 
 import torch
 from torch import Tensor
@@ -46,16 +47,17 @@ def gauss_newton(problem: Problem) -> Iterator[Trial]:
             costly.append(_gradient(problem.penalty(trial), trial.latent))
         step = _step(problem, trial, costly)
         step *= damping * min(1.0, LONGEST_STEP / (float(step.abs().max()) + 1e-9))
-        for _ in range(5):
-            try:
-                trial = problem.evaluate(torch.clamp(trial.latent + step, low, high), through_network=has_choice)
-                break
-            except NoIrisError:
-                step /= 2
+        worst = 2 + 1.5 * float(problem.excess(trial).norm())
+        for _ in range(5):  # halve a step that loses the iris or overshoots badly
+            with suppress(NoIrisError):
+                attempt = problem.evaluate(torch.clamp(trial.latent + step, low, high), through_network=has_choice)
+                yield attempt
+                if (excess := float(problem.excess(attempt).norm())) < worst:
+                    trial = attempt
+                    break
+            step /= 2
         else:
             return
-        yield trial
-        excess = float(problem.excess(trial).norm())
         stalled, damping = (0, min(1.0, 2 * damping)) if excess < 0.95 * least else (stalled + 1, 0.7 * damping)
         least = min(least, excess)
 

@@ -14,7 +14,7 @@ STEP = np.float32(360 / CODE_ANGLES)
 AMPLE_BITS = 8192
 FEWEST_BITS = 1000
 SECTORS, SLIP = 8, 2  # an elastic search lets each sector slip by this many shifts
-ELASTIC_HANDICAP = 0.042  # how much nearer that freedom brings strangers
+ELASTIC_HANDICAP = 0.052  # how much nearer that freedom brings strangers
 
 Tally = tuple[Any, Any]  # the bits that two codes both show, and those of them that differ
 

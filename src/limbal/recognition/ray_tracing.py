@@ -25,7 +25,7 @@ class Guess(NamedTuple):
     limbus: float = 1.0  # its size against the one that was found
 
 
-GUESSES = (Guess(), Guess(-0.45), Guess(0.45), Guess(limbus=0.93), Guess(limbus=1.07))
+GUESSES = (Guess(), Guess(-0.5), Guess(0.5), *(Guess(limbus=size) for size in (0.85, 0.925, 1.075, 1.15)))
 
 
 def traced_strips(image: Tensor, found: Segmentation, guesses: Sequence[Guess] = GUESSES) -> list[Strip]:

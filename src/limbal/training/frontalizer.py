@@ -27,7 +27,7 @@ class FrontalizerRecipe(Recipe):
         pairs: Pairs,
         architecture: Architecture,
         losses: Sequence[str] = DEFAULT_LOSSES,
-        steps: int = 4500,
+        steps: int = 2000,
         batch_size: int = 8,
         seed: int = 0,
     ) -> None:
