@@ -33,7 +33,7 @@ def pupil_by_edges(image, near):
 def test_a_lifted_scene_renders_its_photograph(eye, gaze, whole_eye):
     image = eye(1, gaze=gaze)
     error = np.abs(to_array(render(lift(to_tensor(image), whole_eye=whole_eye))) - image.astype(float))
-    assert error.mean() < 0.15 and np.quantile(error, 0.999) < 8
+    assert error.mean() < 0.15 and np.quantile(error, 0.999) < 8 and error[image > 250].max() < 12
 
 
 @pytest.mark.parametrize(
@@ -214,5 +214,6 @@ def test_hdbif_filters_are_read_from_a_matlab_file(tmp_path):
 
 
 def test_a_scene_frees_only_the_controls_that_are_asked_for():
-    low, high = SceneDecoder(sample(0)).bounds(["pupil_ratio", "sharpness"])
-    assert (low < high).nonzero().ravel().tolist() == [0, 3]
+    low, high = SceneDecoder(sample(0)).bounds(["pupil_ratio"], ["iris_radius", "sharpness"])
+    assert (low < high).nonzero().ravel().tolist() == [0, 1, 4]
+    assert high[1] < 0.4 < 3 < high[0]

@@ -16,7 +16,7 @@ from limbal.errors import NoIrisError
 WIDEST_GAZE = 68  # degrees
 LEAST_VISIBLE = 0.12
 LEAST_TEXTURE = 0.12 / 255
-LEAST_SIGNAL_TO_NOISE = 1.5
+LEAST_SIGNAL_TO_NOISE = 1.3
 
 
 @dataclass(frozen=True)

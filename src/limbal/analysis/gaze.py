@@ -11,6 +11,7 @@ from limbal.eye import optics
 # How far each witness is typically off. Real pupils and irises are not quite round.
 NETWORK_ERROR = 4.0  # degrees
 PUPIL_ERROR, LIMBUS_ERROR = 0.03, 0.07  # in elongation
+UNSURE = 5.0  # degrees; a smaller angle is more likely noise than gaze, and is drawn towards 0
 REFRACTION = 1.121  # a pupil that is turned by φ looks as if turned by φ / 1.121 (Mathur et al. 2013)
 
 
@@ -26,7 +27,8 @@ def refine_gaze(regressed: Tensor, pupil: Ellipse, limbus: Ellipse, pupil_seen: 
         + _surprise(limbuses, limbus.elongation, LIMBUS_ERROR)
     )
     from_likeliest = (gazes - gazes[:, misfit.argmin(), None]).square().sum(0)
-    return gazes @ (-misfit - (from_likeliest / 20**2) ** 2).softmax(0)
+    gaze = gazes @ (-misfit - (from_likeliest / 20**2) ** 2).softmax(0)
+    return gaze * (gaze @ gaze) / (gaze @ gaze + UNSURE**2)
 
 
 def off_axis(gaze: Tensor) -> Tensor:

@@ -11,6 +11,7 @@ from limbal.analysis.shapes import Ellipse, Eyelids
 from limbal.eye.layer import Layer
 
 MARGIN = 0.03  # the blurred edge of the pupil, in iris radii, which the mask leaves out
+LEAST_MARGIN = 3.5  # pixels, so that the sharpness kernel does not reach that edge
 
 
 @dataclass(frozen=True)
@@ -38,7 +39,7 @@ class Segmentation:
 
     def mask_at(self, x: Tensor, y: Tensor) -> Tensor:
         """From 0 to 1: whether points show iris texture."""
-        outside_pupil = self.pupil.distance(x, y) - MARGIN * self.iris.mean_radius
+        outside_pupil = self.pupil.distance(x, y) - (MARGIN * self.iris.mean_radius).clamp(min=LEAST_MARGIN)
         return _edge(torch.minimum(outside_pupil, -self.iris.distance(x, y))) * self.clear_at(x, y)
 
     def window(self, reach: float = 1.02) -> tuple[slice, slice]:

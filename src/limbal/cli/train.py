@@ -51,7 +51,7 @@ def segmenter(
 @app.command()
 def matcher(
     output: Output,
-    steps: Steps = 2500,
+    steps: Steps = 1500,
     batch_size: BatchSize = 16,
     seed: Seed = 0,
     device: Device = "cpu",

@@ -26,8 +26,8 @@ class Decoder:
     def __call__(self, latent: Tensor) -> Tensor:
         return self.function(latent)
 
-    def bounds(self, attributes: Collection[str]) -> tuple[Tensor, Tensor]:
-        """The least and greatest latent that an edit of these attributes may use."""
+    def bounds(self, targets: Collection[str], held: Collection[str]) -> tuple[Tensor, Tensor]:
+        """The least and greatest latent that an edit with these goals may use."""
         return self.start - math.inf, self.start + math.inf
 
     def expected(self, latent: Tensor) -> dict[str, Tensor]:
@@ -45,6 +45,7 @@ CONTROLS = {
     "zoom": (0.1, {"iris_radius"}),  # logarithm of the scale
     "opening": (1.0, {"eyelid_opening"}),  # millimetres
     "defocus": (1.0, {"sharpness"}),  # pixels²
+    "tissue": (1.0, set()),  # the same, mostly of the iris alone
     "gaze": (10.0, {"gaze"}),  # degrees
     "gaze_vertical": (10.0, {"gaze_vertical"}),
     "roll": (10.0, {"roll"}),
@@ -52,6 +53,15 @@ CONTROLS = {
     "offset": (0.2, set()),
     "right": (1.0, set()),  # millimetres
     "down": (1.0, set()),
+}
+# The scene holds its geometry by itself, so a held attribute may only correct the small errors of measuring it.
+# Sharpness is another matter: squeezed tissue is finer than the lens could have shown, and stretched tissue coarser.
+HOLDS = {
+    "pupil_ratio": ("dilation", 3.0),
+    "pupil_radius": ("dilation", 3.0),
+    "iris_radius": ("zoom", 0.035),
+    "eyelid_opening": ("opening", 0.8),
+    "sharpness": ("tissue", math.inf),
 }
 
 
@@ -65,10 +75,11 @@ class SceneDecoder(Decoder):
         super().__init__(lambda latent: render(self.scene_at(latent)), torch.zeros(len(CONTROLS)))
         self.scene, self.moves_camera = scene, moves_camera
         self.units = torch.tensor([unit for unit, _ in CONTROLS.values()])
-        self.opening, self.cover = _lid_cover(scene)
+        self.reach, self.cover = _lid_cover(scene)
+        self.opening = float(self.reach.sum())
 
     def scene_at(self, latent: Tensor) -> Scene:
-        dilation, zoom, opening, defocus, across, up, roll, gain, offset, right, down = latent * self.units
+        dilation, zoom, opening, defocus, tissue, across, up, roll, gain, offset, right, down = latent * self.units
         state, camera = self.scene.state, self.scene.camera
         upper, lower = self._lid_moves(opening)
         state = replace(
@@ -87,20 +98,22 @@ class SceneDecoder(Decoder):
             scale=camera.scale * zoom.exp(),
             face=camera.face + across * self.moves_camera,
             face_vertical=camera.face_vertical + up * (1.0 if self.moves_camera else lids.FOLLOWING),
-            defocus=camera.defocus + defocus,
+            defocus=camera.defocus + defocus + 0.25 * tissue,
+            iris_defocus=camera.iris_defocus + 0.75 * tissue,
             gain=camera.gain * gain.exp(),
             offset=camera.offset + offset,
         )
         return replace(self.scene, state=state, camera=camera)
 
-    def bounds(self, attributes: Collection[str]) -> tuple[Tensor, Tensor]:
-        """Only the controls that these attributes call for may move. A user's own attribute frees all but the pose."""
+    def bounds(self, targets: Collection[str], held: Collection[str]) -> tuple[Tensor, Tensor]:
+        """Only the controls that the goals call for may move. A user's own attribute frees all but the pose."""
         state = self.scene.state
         limits = {
             "dilation": (12 - state.pupil_ratio, 80 - state.pupil_ratio),
             "zoom": (math.log(0.65), math.log(1.6)),
             "opening": (-0.65 * self.opening, self.cover.clamp(min=0).sum() + 1),
             "defocus": (-8, 40),
+            "tissue": (-12, 40),
             "gaze": (-70 - state.gaze, 70 - state.gaze),
             "gaze_vertical": (-65 - state.gaze_vertical, 65 - state.gaze_vertical),
             "roll": (-60, 60),
@@ -110,15 +123,17 @@ class SceneDecoder(Decoder):
             "down": (-3, 3),
         }
         low, high = torch.tensor([[float(end) for end in limits[name]] for name in CONTROLS]).T / self.units
-        named = implied(attributes)
-        custom = not named <= FOLLOWS.keys()
-        free = torch.tensor(
-            [bool(needs & named) or (custom and name not in POSE) for name, (_, needs) in CONTROLS.items()]
-        )
-        return free * low.clamp(max=0), free * high.clamp(min=0)
+        wanted = implied(targets)
+        custom = not wanted <= FOLLOWS.keys()
+        nudges = dict(HOLDS[name] for name in held)
+        if "opening" in nudges and "iris_radius" in wanted:
+            nudges["opening"] = math.inf
+        free = {name for name, (_, needs) in CONTROLS.items() if needs & wanted or (custom and name not in POSE)}
+        reach = torch.tensor([math.inf if name in free else nudges.get(name, 0.0) for name in CONTROLS]) / self.units
+        return torch.maximum(low.clamp(max=0), -reach), torch.minimum(high.clamp(min=0), reach)
 
     def expected(self, latent: Tensor) -> dict[str, Tensor]:
-        dilation, zoom, opening, _, across, up, roll, *_ = latent * self.units
+        dilation, zoom, opening, _, _, across, up, roll, *_ = latent * self.units
         scale, ratio = self.scene.camera.scale * zoom.exp(), self.scene.state.pupil_ratio + dilation
         iris = scale * self.scene.anatomy.limbus_radius
         return {
@@ -139,12 +154,13 @@ class SceneDecoder(Decoder):
         if opening > 0:
             room = self.cover.clamp(min=0) + 1e-3
             return opening * room / room.sum()
-        # A lid that is clear of the iris first has to reach it.
-        return opening * torch.tensor([0.7, 0.3]) + self.cover.clamp(max=0) * (-opening / 0.5).clamp(max=1)
+        # The lower lid stops well short of the pupil. A lid that is clear of the iris first has to reach it.
+        share = (self.reach - torch.tensor([0.3, 2.8])).clamp(min=0.2)
+        return opening * share / share.sum() + self.cover.clamp(max=0) * (-opening / 0.5).clamp(max=1)
 
 
-def _lid_cover(scene: Scene) -> tuple[float, Tensor]:
-    """The height of the visible iris, and how much of the iris in the frame each lid covers, in millimetres."""
+def _lid_cover(scene: Scene) -> tuple[Tensor, Tensor]:
+    """For each lid: how far the iris is seen from its centre, and how much of it is covered, in millimetres."""
     camera, state = scene.camera, scene.state
     x, top, bottom = Ellipse.fit(outlines(scene)[1]).columns(33)
     heights = torch.stack([top, bottom]).clamp(-0.5, camera.height - 0.5)
@@ -154,4 +170,5 @@ def _lid_cover(scene: Scene) -> tuple[float, Tensor]:
     highest, lowest = torch.maximum(y[0], upper).min(), torch.minimum(y[1], lower).max()
     cover = torch.stack([highest - y[0].min(), y[1].max() - lowest])
     clearance = torch.stack([(y[0] - upper).min(), (lower - y[1]).min()]).clamp(min=0)
-    return float(lowest - highest), cover - clearance
+    middle = lids.face_plane(state, camera, torch.zeros(()), torch.zeros(()))[1]
+    return torch.stack([middle - highest, lowest - middle]), cover - clearance

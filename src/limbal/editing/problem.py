@@ -72,7 +72,8 @@ class Problem:
 
     @cached_property
     def bounds(self) -> tuple[Tensor, Tensor]:
-        return self.decoder.bounds([goal.name for goal in self.goals])
+        targets, held = ([goal.name for goal in self.goals if goal.held == kind] for kind in (False, True))
+        return self.decoder.bounds(targets, held)
 
     def evaluate(self, latent: Tensor, through_network: bool = True) -> Trial:
         """Measure the image of a latent as it would be saved. Gradients skip the rounding.

@@ -1,6 +1,7 @@
 """The plane of the face, and how the lids move in it."""
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 from limbal.eye import optics
@@ -8,7 +9,7 @@ from limbal.eye.scene import Camera, Scene, State
 
 PIVOT_DEPTH = 10.5  # from the limbus back to the centre of rotation
 FOLLOWING = 0.75  # the share of an upward or downward turn of the eye that the lids follow
-LID_WIDTH = 12.0  # a lid's movement fades towards the corners over this distance
+LID_WIDTH = 14.0  # a lid moves in proportion to its gap from the other, and fades to the sides over this distance
 LID_HEIGHT = 9.0  # and up the skin over this one
 
 
@@ -36,7 +37,8 @@ def face_at_rest(scene: Scene, x: Tensor, y: Tensor) -> tuple[Tensor, Tensor]:
     """
     x, y = face_plane(scene.state, scene.camera, x, y)
     upper, lower = curves(scene.anatomy.lids, x)
-    share = torch.exp(-((x / LID_WIDTH) ** 4))
+    widest = (scene.anatomy.lids[1, 0] - scene.anatomy.lids[0, 0]).clamp(min=1)
+    share = F.softplus((lower - upper) / widest, beta=8).clamp(max=1.3) * torch.exp(-((x / LID_WIDTH) ** 4))
     rise, drop = scene.state.upper_lid * share, scene.state.lower_lid * share
     upper, lower = upper - rise, lower + drop
     shift = torch.lerp(rise, -drop, smoothstep((y - upper) / (lower - upper).clamp(min=1.0)))

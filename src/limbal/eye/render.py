@@ -41,6 +41,7 @@ def eyeball(scene: Scene, x: Tensor, y: Tensor) -> Tensor:
     hit = optics.trace(anatomy, pose, x, y)
     depth, turn, outside = Annulus.of(anatomy, scene.state.pupil_ratio).to_tissue(hit.iris)
     iris = look_up_ring(textures.iris, turn, depth / DEEPEST * (len(textures.iris) - 1))
+    iris = sensor.refocus(iris, scene.camera.iris_defocus)
     iris = textures.pupil + (iris - textures.pupil) * torch.sigmoid(outside / anatomy.pupil_softness)
     sclera = textures.sclera.at(*optics.trace_sclera(anatomy, pose, x, y))
     return torch.lerp(sclera, iris, torch.sigmoid(hit.inside / anatomy.limbus_softness))

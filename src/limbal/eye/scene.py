@@ -27,6 +27,7 @@ class Anatomy:
     iris_cone: Scalar = 8.3  # degrees; the pupil's margin stands in front of the root
     pupil_offset: Tensor = field(default_factory=lambda: torch.zeros(2))
     pupil_shape: Tensor = field(default_factory=lambda: torch.ones(8))  # relative radius at equal steps of angle
+    ripple_limit: float = 10.0  # past this radius of the pupil, the ripples of its shape grow no more
     pupil_softness: Scalar = 0.03
     # Each lid's margin is y = a + bx + cx² in the plane of the face. The rows are the upper and the lower lid.
     lids: Tensor = field(default_factory=lambda: torch.tensor([[-4.5, 0.0, 0.03], [5.5, 0.0, -0.02]]))
@@ -57,6 +58,7 @@ class Camera:
     face: Scalar = 0.0
     face_vertical: Scalar = 0.0
     defocus: Scalar = 0.0  # the blur's variance in pixels²; below 0 it sharpens
+    iris_defocus: Scalar = 0.0  # the same, for the tissue of the iris alone
     gain: Scalar = 1.0
     offset: Scalar = 0.0
     noise: Scalar = 0.0  # the standard deviation at white

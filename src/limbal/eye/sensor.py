@@ -25,6 +25,8 @@ def refocus(image: Tensor, variance: Scalar) -> Tensor:
     Sharpening levels off at high frequencies, which hold only noise.
     """
     variance = torch.as_tensor(variance)
+    if not (variance or variance.requires_grad):
+        return image
     height, width = image.shape
     margin = 4 + math.ceil(3 * abs(variance.item()) ** 0.5)
     rows, columns = (next_fast_len(size + 2 * margin, real=True) for size in image.shape)

@@ -26,7 +26,7 @@ class TissueLaw:
     The default rates are fitted to real eyes by benchmarks/dilation.py. Rates of 0 give Daugman's rubber sheet.
     """
 
-    rates: Tensor = field(default_factory=lambda: torch.tensor([-0.3, -0.9, 0.4, 0.85, 0.0]))
+    rates: Tensor = field(default_factory=lambda: torch.tensor([-0.38, -1.01, 0.32, 0.81, 0.26]))
 
     def shares(self, ratio: Scalar) -> Tensor:
         return (RINGS.log() + self.rates * (ratio - REST_RATIO) / 100).softmax(0)
@@ -76,7 +76,8 @@ class Annulus:
     def _span(self, turn: Tensor) -> tuple[Tensor, Tensor]:
         """The distances from the pupil's centre to its margin and to the root."""
         offset = self.anatomy.pupil_offset
-        inner = self.pupil_radius * look_up_ring(self.anatomy.pupil_shape[None], turn, torch.zeros(()), "bilinear")
+        ripple = look_up_ring(self.anatomy.pupil_shape[None], turn, torch.zeros(()), "bilinear") - 1
+        inner = self.pupil_radius + ripple * self.pupil_radius.clamp(max=self.anatomy.ripple_limit)
         along = offset[0] * torch.cos(math.tau * turn) + offset[1] * torch.sin(math.tau * turn)
         outer = (self.root_radius**2 - offset.square().sum() + along**2).sqrt() - along
         return inner, torch.maximum(outer, inner + 0.05)

@@ -4,7 +4,6 @@ It shares no filter with the iris code or the identity term, so it can judge an 
 """
 
 import hashlib
-import math
 from pathlib import Path
 
 import numpy as np
@@ -16,6 +15,7 @@ from limbal.analysis.network import block, fold_batch_norm
 from limbal.analysis.strips import ANGLES, ROWS, Strip
 from limbal.io.files import read_file
 from limbal.io.weights import load_network, shipped
+from limbal.recognition.matchers import stricter
 
 CHANNELS, CELL_ROWS, CELL_ANGLES = 8, 8, 4  # a cell of the strip, in its pixels, becomes one unit vector
 SHIFTS = 8  # each way, of 2.8° each
@@ -89,4 +89,4 @@ class LearnedMatcher:
         return distances, shifts * np.float32(360 * CELL_ANGLES / ANGLES)
 
     def threshold(self, gallery_size: int = 1) -> float:
-        return 0.40 - 0.006 * math.log(max(gallery_size, 1))
+        return stricter(0.33, gallery_size, spread=0.035)

@@ -47,8 +47,12 @@ class GaborMatcher:
         return search(probe, references) if probe.shape == self.shape else elastic_search(probe, references)
 
     def threshold(self, gallery_size: int = 1) -> float:
-        # Strangers' distances have a tail that falls by a factor of e every 0.006.
-        return 0.40 - 0.006 * math.log(max(gallery_size, 1))
+        return stricter(0.40, gallery_size, spread=0.02)
+
+
+def stricter(threshold: float, gallery_size: int, spread: float) -> float:
+    """The threshold that a whole gallery passes as rarely as one stranger passes this one, given a Gaussian tail."""
+    return 0.5 - math.sqrt((0.5 - threshold) ** 2 + 2 * spread**2 * math.log(max(gallery_size, 1)))
 
 
 def likeliest(features: np.ndarray, matcher: Matcher) -> np.ndarray:

@@ -25,7 +25,7 @@ class MatcherRecipe(Recipe):
 
     kind = "matcher"
 
-    def __init__(self, steps: int = 2500, batch_size: int = 16, seed: int = 0) -> None:
+    def __init__(self, steps: int = 1500, batch_size: int = 16, seed: int = 0) -> None:
         super().__init__(steps, batch_size, seed)
         self.pairs = Stream(self._pair, uses=16, window=1500)
 

@@ -72,8 +72,10 @@ def extend_frame(image: Array, top: int, bottom: int, left: int, right: int) -> 
         for steps, size in ((np.arange(-top, height + bottom), height), (np.arange(-left, width + right), width))
     )
     distance = np.maximum(rows[:, None].astype(np.float32), columns.astype(np.float32)) / unit
-    grain = 0.015 + 1 / (1 + distance**2)
-    return near + np.minimum(distance / 12, 1) * (far - near) + np.clip(mirrored, -grain, grain)
+    grain = 0.015 + 0.2 / (1 + distance**2)
+    frame = near + np.minimum(distance / 12, 1) * (far - near) + np.clip(mirrored, -grain, grain)
+    frame[top : top + height, left : left + width] = image
+    return frame
 
 
 def _without_dead_lines(image: Array) -> Array:

@@ -26,9 +26,10 @@ def take_front(window: Window, scene: Scene) -> tuple[Layer, Layer]:
     shade = mix(1 - window.veil * (1 - spread(shade, lit * (1 - window.skin))), shade, lit)
     shade = 1 - veiled * (1 - shade)
 
-    reflected = np.maximum(np.minimum(4 * window.glint, 1), ramp(window.past_pupil, -3, -12)) * (1 - window.veil)
-    glints = reflected * np.maximum((pixels - ball) / np.maximum(1 - ball, 0.02), -0.02)
-    rest = pixels - shade * (ball + glints * (1 - ball))
+    in_pupil = ramp(window.past_pupil, -3, -12) * (1 - window.veil)
+    reflected = np.maximum(np.minimum(4 * window.glint, 1) * (1 - window.skin), in_pupil)
+    glints = reflected * np.clip((pixels / np.maximum(shade, 0.1) - ball) / np.maximum(1 - ball, 0.02), -0.02, 3)
+    rest = np.maximum(pixels - shade * (ball + glints * (1 - ball)), -0.01)
     rest *= veiled * np.maximum(ramp(np.abs(window.past_pupil), 2, 5), window.glint)  # no ghost of the pupil's margin
 
     face = np.stack([np.zeros(window.frame.pixels.shape, np.float32), window.frame.pixels.numpy()])
@@ -39,7 +40,7 @@ def take_front(window: Window, scene: Scene) -> tuple[Layer, Layer]:
 def invented_face(window: Window, scene: Scene) -> Layer:
     """A face that passes the eyeball only where it is clear, and is itself 1 beyond the photograph."""
     face = np.zeros((2, *window.frame.pixels.shape), np.float32)
-    face[0][window.place] = (1 - window.veil) * (1 - window.glint)
+    face[0][window.place] = (1 - np.maximum(window.veil, window.skin)) * (1 - window.glint)
     face[1] = 1
     face[1][window.photograph] = 0
     return _on_face(face, window, scene)

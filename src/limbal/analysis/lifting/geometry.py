@@ -36,6 +36,7 @@ def fit_geometry(image: Tensor, found: Segmentation, anatomy: Anatomy) -> Scene:
         anatomy,
         pupil_offset=offset,
         pupil_shape=torch.from_numpy(radii).float() / radius,
+        ripple_limit=1.15 * float(radius),
         pupil_softness=softness * float(radii.mean() / found.pupil.mean_radius),
         lids=_lid_curves(found, state, camera),
     )

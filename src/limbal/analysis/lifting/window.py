@@ -33,7 +33,7 @@ class Window:
 
     # From 0 to 1:
     skin: Array  # lids, and any sclera that is not lifted
-    veil: Array  # skin, and the eyeball behind lashes, at the very edge of a lid or in the corners of the eye
+    veil: Array  # lids, and the eyeball behind lashes, at the very edge of a lid or in the corners of the eye
     glint: Array
     beyond: Array  # outside the photograph
 
@@ -95,5 +95,5 @@ def _occluders(found: Segmentation, x: Tensor, y: Tensor, radius: float, reach: 
     lash, glint = found.clutter.at(x, y, "bilinear").numpy() * (far < 1.3)
     grow = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (2 * round(1.5 * unit) + 1,) * 2)
     lash = ramp(blur(cv2.dilate(ramp(lash, 0.1, 0.3), grow), unit), 0.05, 0.7)
-    veil = np.maximum.reduce([skin, ramp(opening, 10, 4), lash, ramp(far, 1.2, 1.35)])
+    veil = np.maximum.reduce([ramp(opening, 10, 4), lash, ramp(far, 1.25, 1.55)])
     return skin, veil, ramp(blur(cv2.dilate(ramp(glint, 0.2, 0.5), grow), 1.5 * unit), 0.05, 0.6)
