@@ -30,9 +30,8 @@ def rendered(eyes):
     for moved in (True, False):
         rows = np.array([errors[moved, angle] for angle in ANGLES])
         each = ", ".join(f"{angle}°: {error:.1f}" for angle, error in zip(ANGLES, np.nanmean(rows, 1), strict=True))
-        print(
-            f"{'camera moved' if moved else 'eye turned'}: mean {np.nanmean(rows):.2f}° ({each}); {np.isnan(rows).sum()} refused"
-        )
+        name = "camera moved" if moved else "eye turned"
+        print(f"{name}: mean {np.nanmean(rows):.2f}° ({each}); {np.isnan(rows).sum()} refused")
 
 
 def video(path):

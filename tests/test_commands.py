@@ -34,9 +34,9 @@ def test_a_jpeg_meets_its_target_as_saved(picture, limbal_command):
     assert record["sharpness"] == pytest.approx(50, abs=0.1)
 
 
-def test_a_seed_alone_writes_its_image(eye, tmp_path, limbal_command):
+def test_a_seed_alone_writes_its_image(tmp_path, limbal_command):
     assert limbal_command("edit", "--seed", 2, "-o", tmp_path / "out.png").status == 0
-    assert (limbal.read_image(tmp_path / "out.png") == eye(2)).all() and b"Synthetic" in (
+    assert (limbal.read_image(tmp_path / "out.png") == limbal.edit(2).image).all() and b"Synthetic" in (
         tmp_path / "out.png"
     ).read_bytes()
 

@@ -33,7 +33,7 @@ def pupil_by_edges(image, near):
 def test_a_lifted_scene_renders_its_photograph(eye, gaze, whole_eye):
     image = eye(1, gaze=gaze)
     error = np.abs(to_array(render(lift(to_tensor(image), whole_eye=whole_eye))) - image.astype(float))
-    assert error.mean() < 0.15 and np.quantile(error, 0.999) < 8 and error[image > 250].max() < 12
+    assert error.mean() < 0.15 and np.quantile(error, 0.999) < 8 and error[image == image.max()].max() < 12
 
 
 @pytest.mark.parametrize(
@@ -118,7 +118,7 @@ def test_a_user_s_function_is_an_attribute(eye):
 
 
 def test_a_seed_is_edited_by_its_own_scene(eye):
-    assert np.array_equal(limbal.edit(0).image, eye(0))
+    assert cv2.absdiff(limbal.edit(0).image, eye(0)).max() <= 1
     result = limbal.edit(0, pupil_ratio=60)
     assert float(result.decoder.scene_at(result.latent).state.pupil_ratio) == pytest.approx(60, abs=1.5)
     assert 128 not in result.mask

@@ -18,7 +18,7 @@ from limbal.io.manifests import Entry
 class Ruler:
     """Features are points, and distances are in steps of 1/64, which floats and six decimals both hold exactly."""
 
-    settings = "ruler"
+    settings, shape = "ruler", (-1,)
 
     def distances(self, probe, references):
         return (np.linalg.norm(references - probe, axis=1).round().clip(0, 63) / 64).astype(np.float32), None

@@ -57,7 +57,7 @@ def stricter(threshold: float, gallery_size: int, spread: float) -> float:
 
 def likeliest(features: np.ndarray, matcher: Matcher) -> np.ndarray:
     """The one variant that stands for a template as a reference."""
-    return features.reshape(-1, *matcher.shape)[0]
+    return features[0] if features.ndim > len(matcher.shape) else features
 
 
 def matcher_named(name: str) -> Matcher:
