@@ -1,14 +1,16 @@
 """Real images made worse: are they still matched, and do strangers stay apart?
 
-python benchmarks/poor_images.py
+python benchmarks/poor_images.py [--matcher learned]
 """
+
+import argparse
 
 import cv2
 import numpy as np
 from common import SETS, entries
 
 import limbal
-from limbal.recognition.matchers import likeliest
+from limbal.recognition.matchers import likeliest, matcher_named
 
 
 def small(image, at, rng):
@@ -18,6 +20,10 @@ def small(image, at, rng):
 
 def blurred(image, at, rng):
     return cv2.GaussianBlur(image, (0, 0), 0.03 * at.iris_radius)
+
+
+def very_blurred(image, at, rng):
+    return cv2.GaussianBlur(image, (0, 0), 0.06 * at.iris_radius)
 
 
 def overexposed(image, at, rng):
@@ -42,14 +48,16 @@ def little_visible(image, at, rng):
 
 
 def main():
-    rng, recogniser = np.random.default_rng(0), limbal.Recogniser()
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--matcher", default="gabor")
+    rng, recogniser = np.random.default_rng(0), limbal.Recogniser(matcher_named(parser.parse_args().matcher))
     matcher, threshold = recogniser.matcher, recogniser.matcher.threshold()
     listed = [(name, entry) for name in SETS for entry in entries(f"{name}-peers")]
     images = [limbal.read_image(entry.path) for _, entry in listed]
     eyes = np.unique([str((name, entry.identity)) for name, entry in listed], return_inverse=True)[1]
     clean = np.stack([likeliest(recogniser.template(image).features, matcher) for image in images])
     probes = {index: limbal.measure(images[index]) for index in range(0, len(images), 3)}
-    for spoil in (small, blurred, overexposed, dark_and_noisy, half_out_of_frame, little_visible):
+    for spoil in (small, blurred, very_blurred, overexposed, dark_and_noisy, half_out_of_frame, little_visible):
         made = {}
         for index, at in probes.items():
             try:

@@ -72,6 +72,14 @@ def test_a_rolled_eye_matches_with_its_signed_angle(eye, matcher, angle):
     assert result.match and result.rotation == pytest.approx(angle, abs=2)
 
 
+def test_blur_does_not_bring_strangers_nearer(eye):
+    def nearest(blur):
+        templates = [limbal.template(cv2.GaussianBlur(eye(seed), (0, 0), blur)) for seed in range(8)]
+        return np.mean([limbal.compare(*pair).distance for pair in combinations(templates, 2)])
+
+    assert nearest(4) > nearest(0.3) - 0.005
+
+
 def test_the_strip_starts_at_the_pupil_on_the_right_and_runs_clockwise(eye):
     image, at = eye(), limbal.measure(eye())
     cv2.circle(

@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass
 from functools import cache
+from zlib import crc32
 
 import cv2
 import numpy as np
@@ -13,6 +14,7 @@ from limbal.analysis.strips import ANGLES, ROWS, Strip
 
 CODE_ANGLES = 256
 FRAGILE = 0.15  # the share of bits whose responses are too weak to trust
+USUAL_CHANGES = 0.345  # the least share of bits that differ from the next but one, in a focused image
 SUPPORT = 0.75  # the share of a filter's footprint that must be visible
 
 
@@ -41,8 +43,21 @@ def encode(strip: Strip) -> np.ndarray:
         if seen[rows].any():
             seen[rows] &= strength[rows] > np.quantile(strength[rows][seen[rows]][::3], FRAGILE)
         first = rows.stop
-    bits = np.ascontiguousarray(np.stack([values > 0, seen]).transpose(0, 2, 1))
+    code = values > 0
+    bits = np.ascontiguousarray(np.stack([code, _without_repeats(code, seen)]).transpose(0, 2, 1))
     return np.packbits(bits, axis=2, bitorder="little").view("<u8")[..., 0]
+
+
+def _without_repeats(code: np.ndarray, seen: np.ndarray) -> np.ndarray:
+    """A blurred iris gives long runs of equal bits, which agree with a stranger's by chance more often.
+
+    Its mask is thinned at random, to as many bits as it really has, so that the distance allows for them.
+    """
+    both = seen[:, 2:] & seen[:, :-2]
+    changes = np.count_nonzero((code[:, 2:] != code[:, :-2]) & both) / max(np.count_nonzero(both), 1)
+    if changes >= USUAL_CHANGES:
+        return seen
+    return seen & (np.random.default_rng(crc32(code.tobytes())).random(seen.shape) < (changes / USUAL_CHANGES) ** 1.25)
 
 
 def detail(strip: Strip) -> Tensor:

@@ -15,6 +15,7 @@ from limbal.recognition.ray_tracing import traced_strips
 Unwrapper = Callable[[Tensor, Examination], list[Strip]]
 
 NEARLY_FRONTAL = 14.0  # degrees, within which refraction does not matter
+MOSTLY_HIDDEN = 0.5  # with less of it visible, even a frontal limbus is uncertain
 
 
 def circular(image: Tensor, seen: Examination) -> list[Strip]:
@@ -39,7 +40,8 @@ def perspective(image: Tensor, seen: Examination) -> list[Strip]:
 
 def ray_traced(image: Tensor, seen: Examination) -> list[Strip]:
     """Through the cornea of the eye model, for each of several anatomies. Matching then finds the one that fits."""
-    return [seen.strip] if off_axis(seen.found.gaze) < NEARLY_FRONTAL else traced_strips(image, seen.found)
+    is_sure = off_axis(seen.found.gaze) < NEARLY_FRONTAL and seen.strip.mask.mean() > MOSTLY_HIDDEN
+    return [seen.strip] if is_sure else traced_strips(image, seen.found)
 
 
 UNWRAPPERS: dict[str, Unwrapper] = {
