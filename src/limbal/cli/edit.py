@@ -5,13 +5,25 @@ from typing import Annotated
 
 import typer
 
-from limbal.cli.common import AsJson, Force, SegmenterFile, printable, show
+from limbal.cli.common import AsJson, Force, SegmenterFile, complain, printable, show
 from limbal.errors import naming
 
 
 class DecoderName(StrEnum):
     PHOTO = "photo"
     EYE = "eye"
+    STYLEGAN = "stylegan"
+
+
+class Space(StrEnum):
+    Z = "z"
+    W = "w"
+    W_PLUS = "w+"
+
+
+class Fit(StrEnum):
+    STRETCH = "stretch"
+    PAD = "pad"
 
 
 class Turn(StrEnum):
@@ -39,6 +51,13 @@ def edit(
     turn: Annotated[Turn, typer.Option(help="What moves to change the gaze.")] = Turn.CAMERA,
     mask: Annotated[Path | None, typer.Option(help="Also write a mask: 255 iris, 128 invented, 0 the rest.")] = None,
     decoder: Annotated[DecoderName | None, typer.Option(help="[default: photo for an image, eye for a seed]")] = None,
+    weights: Annotated[Path | None, typer.Option(help="For stylegan: Limbal's generator, or NVIDIA's .pkl.")] = None,
+    space: Annotated[Space | None, typer.Option(help="For stylegan: the latent space. [default: z]")] = None,
+    truncation: Annotated[float | None, typer.Option(help="For stylegan: 0 is the mean eye. [default: 1]")] = None,
+    label: Annotated[int | None, typer.Option(min=0, help="For a conditional stylegan: the class.")] = None,
+    fit: Annotated[
+        Fit | None, typer.Option(help="For stylegan: how a square fills 640×480. [default: stretch]")
+    ] = None,
     solver: Annotated[SolverName, typer.Option(help="adam is the paper's.")] = SolverName.GAUSS_NEWTON,
     tolerance: Annotated[float, typer.Option(help="How near to each target is near enough.")] = 1.0,
     max_steps: Annotated[int, typer.Option(min=1, help="The most steps that the solver takes.")] = 2000,
@@ -60,21 +79,38 @@ def edit(
     targets = pupil_ratio, pupil_radius, iris_radius, sharpness, eyelid_opening, gaze, gaze_vertical, roll
     if (image is None) == (seed is None):
         raise typer.BadParameter("give either an IMAGE or --seed")
-    if decoder not in (None, DecoderName.PHOTO if image else DecoderName.EYE):
-        raise typer.BadParameter("the photo decoder edits an IMAGE, and the eye decoder a --seed")
+    if decoder and (decoder == DecoderName.PHOTO) != bool(image):
+        raise typer.BadParameter("the photo decoder edits an IMAGE, and the eye and stylegan decoders a --seed")
+    if decoder == DecoderName.STYLEGAN and not weights:
+        complain("--decoder stylegan needs --weights FILE: a result of `limbal train generator`, or NVIDIA's .pkl")
+        raise typer.Exit(2)
+    if decoder != DecoderName.STYLEGAN and any(value is not None for value in (weights, space, truncation, label, fit)):
+        raise typer.BadParameter("--weights, --space, --truncation, --label and --fit go with --decoder stylegan")
     if image and all(target is None for target in targets):
         raise typer.BadParameter("give at least one target, such as --pupil-ratio 55")
     if mask and mask.resolve() == output.resolve():
         raise typer.BadParameter("--mask and --output must be different files")
 
     import limbal
+    from limbal.editing.stylegan.decoder import StyleGANDecoder
     from limbal.io.images import check_writable
 
     for path in filter(None, (output, mask)):
         check_writable(path, force)
+    generated: int | StyleGANDecoder = seed or 0
+    if weights:
+        with naming(weights):
+            generated = StyleGANDecoder(
+                weights,
+                seed or 0,
+                space=(space or Space.Z).value,
+                truncation=1.0 if truncation is None else truncation,
+                label=label,
+                fit=(fit or Fit.STRETCH).value,
+            )
     with naming(image or f"seed {seed}"):
         result = limbal.edit(
-            limbal.read_image(image) if image else seed or 0,
+            limbal.read_image(image) if image else generated,
             pupil_ratio=pupil_ratio,
             pupil_radius=pupil_radius,
             iris_radius=iris_radius,

@@ -1,0 +1,1 @@
+"""StyleGAN generators in plain PyTorch, as decoders."""
