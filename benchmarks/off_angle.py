@@ -22,6 +22,7 @@ from limbal.recognition.unwrapping import unwrapper_named
 
 # Gaze, vertical gaze, and whether the camera moved. Each probe draws its own signs.
 VIEWS = [(30, 0, True), (50, 0, True), (60, 0, True), (0, 30, True), (40, 30, True), (30, 0, False), (50, 0, False)]
+VIEWS += [(60, 0, False), (0, 30, False)]
 
 
 def views_of(recognisers, job):

@@ -9,8 +9,9 @@ from limbal.analysis.shapes import Ellipse
 from limbal.eye import optics
 
 # How far each witness is typically off. Real pupils and irises are not quite round.
-NETWORK_ERROR = 4.0  # degrees
-PUPIL_ERROR, LIMBUS_ERROR = 0.03, 0.07  # in elongation
+NETWORK_ERROR = 5.0  # degrees
+PUPIL_ERROR, LIMBUS_ERROR = 0.025, 0.04  # in elongation
+USUAL_PUPIL = torch.tensor([-0.02, 0.0])  # the elongation of real frontal pupils, which are a little taller than wide
 UNSURE = 5.0  # degrees; a smaller angle is more likely noise than gaze, and is drawn towards 0
 REFRACTION = 1.121  # a pupil that is turned by φ looks as if turned by φ / 1.121 (Mathur et al. 2013)
 
@@ -23,7 +24,7 @@ def refine_gaze(regressed: Tensor, pupil: Ellipse, limbus: Ellipse, pupil_seen: 
     gazes, pupils, limbuses = _candidates()
     misfit = (
         _surprise(gazes, regressed, NETWORK_ERROR)
-        + _surprise(pupils, pupil.elongation, PUPIL_ERROR / pupil_seen)
+        + _surprise(pupils, pupil.elongation - USUAL_PUPIL, PUPIL_ERROR / pupil_seen)
         + _surprise(limbuses, limbus.elongation, LIMBUS_ERROR)
     )
     from_likeliest = (gazes - gazes[:, misfit.argmin(), None]).square().sum(0)

@@ -77,7 +77,7 @@ def draw_anatomy(rng: Generator, upper_lid: float, lower_lid: float) -> Anatomy:
         iris_depth=rng.uniform(3.3, 4.0),
         iris_cone=float(np.clip(rng.normal(8.3, 3.3), 0, 16)),
         pupil_offset=torch.tensor(rng.normal(0, (0.2, 0.14)), dtype=torch.float32),
-        pupil_shape=torch.tensor(1 + ripples.sum(0), dtype=torch.float32),
+        pupil_shape=torch.tensor(1 + ripples.sum(0) - 0.01 * np.cos(2 * angle), dtype=torch.float32),
         lids=torch.tensor(rises * arch + (corner_height, tilt, 0), dtype=torch.float32),
     )
 
