@@ -88,7 +88,7 @@ def _stand_in(name: str) -> _StandIn:
 def _unpickle(stream: BytesIO, most_opcodes: int) -> Any:
     stack: list[Any] = []
     marks: list[int] = []
-    memo: dict[int, Any] = {}
+    memo: list[Any] = []
 
     def take(start: int) -> list[Any]:
         taken, stack[start:] = stack[start:], []
@@ -122,8 +122,8 @@ def _unpickle(stream: BytesIO, most_opcodes: int) -> Any:
                 items = take(-2 if opcode.name == "SETITEM" else marks.pop())
                 pairs = zip(items[::2], items[1::2], strict=True)
                 dict.update(stack[-1], [(key, value) for key, value in pairs if _is_name(key)])
-            case "MEMOIZE" | "BINPUT" | "LONG_BINPUT":
-                memo[len(memo) if argument is None else argument] = stack[-1]
+            case "MEMOIZE" | "BINPUT" | "LONG_BINPUT" if argument in (None, len(memo)):  # picklers count upwards
+                memo.append(stack[-1])
             case "BINGET" | "LONG_BINGET":
                 stack.append(memo[argument])
             case "GLOBAL" | "STACK_GLOBAL":
@@ -136,7 +136,7 @@ def _unpickle(stream: BytesIO, most_opcodes: int) -> Any:
             case "BINPERSID":  # a storage's description stands for it
                 pass
             case name:
-                raise _Refusal(f"the pickle is damaged or not NVIDIA's: it has the opcode {name}; nothing was run")
+                raise _Refusal(f"the pickle is damaged or not NVIDIA's: it has a stray {name}; nothing was run")
     raise _Refusal("this pickle holds far more objects than a StyleGAN file does")
 
 
@@ -163,7 +163,7 @@ def _flatten(generator: _StandIn, room: int) -> PickledGenerator:
                 waiting += [(f"{prefix}{name}.", child) for name, child in children if child is not None]
             del waiting[MOST_PARTS:]
         else:
-            storage, offset, shape, strides, *_ = (part.arguments[0] if part.name == _PARAMETER else part).arguments
+            storage, offset, shape, strides = (part.arguments[0] if part.name == _PARAMETER else part).arguments[:4]
             room -= len(storage.arguments[0])
             if room < 0:
                 break
@@ -181,9 +181,9 @@ def _tensor(values: Tensor, offset: int, shape: list[int], strides: list[int]) -
 def _storage(data: bytes) -> Tensor:
     """PyTorch's old format: five pickles, of which the fourth describes the storage, then a count and the values."""
     stream = BytesIO(data)
-    _, _, system, (_, kind, *_), _ = (_unpickle(stream, 100) for _ in range(5))
+    _, _, system, description, _ = (_unpickle(stream, 100) for _ in range(5))
     (count,) = struct.unpack("<q", stream.read(8))
-    values = torch.frombuffer(bytearray(stream.read()), dtype=_STORAGES[kind.name])
+    values = torch.frombuffer(bytearray(stream.read()), dtype=_STORAGES[description[1].name])
     if len(values) != count or system["little_endian"] is not True:
         raise ValueError("not the storage that was described")
     return values

@@ -11,9 +11,10 @@ from typing import Any, ClassVar
 import torch
 from torch import Tensor, nn
 
-from limbal.errors import FileError, LimbalError
+from limbal.errors import FileError
 from limbal.io.files import refuse_overwrite
 from limbal.io.weights import load_weights, save_weights
+from limbal.training.team import Team
 
 CHECKPOINT_SECONDS = 30.0
 
@@ -27,6 +28,11 @@ class Phase:
     rate: float
     betas: tuple[float, float] = (0.9, 0.99)
     weight_decay: float = 0.0
+    regulariser: Callable[..., Tensor] | None = None  # a loss that gets a turn of its own, every `interval` steps
+    interval: int = 1
+
+    def losses(self, step: int) -> list[Callable[..., Tensor]]:
+        return [self.loss, self.regulariser] if self.regulariser and step % self.interval == 0 else [self.loss]
 
 
 class Recipe(ABC):
@@ -44,7 +50,14 @@ class Recipe(ABC):
 
     @abstractmethod
     def phases(self) -> list[Phase]:
-        """Build the networks. The first phase's is the product."""
+        """Build the networks. The first phase's is the product, unless `kept` gives one."""
+
+    def kept(self) -> list[nn.Module]:
+        """Modules that are saved and resumed but have no optimiser. The first, if there is one, is the product."""
+        return []
+
+    def after_step(self, steps: int, last: bool) -> None:  # noqa: B027
+        """Called with the number of steps done, and whether the run now ends or pauses."""
 
     @abstractmethod
     def batch(self, step: int) -> Sequence[Tensor]: ...
@@ -58,59 +71,74 @@ def train(
     recipe: Recipe,
     output: Path,
     *,
-    device: str = "cpu",
+    device: str | Team = "cpu",
     bfloat16: bool = False,
     force: bool = False,
+    deadline: float = math.inf,
     report: Callable[[int, float], None] = lambda step, loss: None,
-) -> None:
-    """Train, and write the weights to `output`. A run that was stopped carries on from the checkpoint beside it."""
+) -> int:
+    """Train, and write the weights to `output`. A run that was stopped carries on from the checkpoint beside it.
+
+    Once `time.monotonic()` passes the `deadline`, the run saves its checkpoint and pauses. Returns the steps done.
+    """
     refuse_overwrite(output, force)
     settings = recipe.settings | {"bfloat16": bfloat16}
-    checkpoint = output.with_name(output.name + ".checkpoint")
+    checkpoint, team = checkpoint_of(output), Team(device) if isinstance(device, str) else device
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(recipe.seed)
-        trainer = _Trainer(recipe.phases(), _device(device), bfloat16)
-        first = trainer.restore(checkpoint, settings) if checkpoint.exists() else 0
+        trainer = _Trainer(recipe.phases(), recipe.kept(), team, bfloat16)
+        done = trainer.restore(checkpoint, settings) if checkpoint.exists() else 0
+        if team.any(done > 0) and team.any(done == 0):
+            raise FileError(f"{checkpoint}: only some machines have this checkpoint; write to a folder that all share")
         saved = time.monotonic()
-        for step in range(first, recipe.steps):
-            torch.manual_seed(recipe.seed * 1_000_003 + step)
-            loss = trainer.step(recipe.batch(step), recipe.schedule(step))
-            if time.monotonic() - saved >= CHECKPOINT_SECONDS:
-                trainer.save(checkpoint, settings, step + 1)
+        while done < recipe.steps:
+            torch.manual_seed(recipe.seed * 1_000_003 + done + team.rank * 0x9E3779B1)
+            loss = trainer.step(recipe.batch(done), done, recipe.schedule(done))
+            done += 1
+            pauses = team.any(time.monotonic() >= deadline) and done < recipe.steps
+            recipe.after_step(done, pauses or done == recipe.steps)
+            if team.leads and (pauses or time.monotonic() - saved >= CHECKPOINT_SECONDS):
+                trainer.save(checkpoint, settings, done)
                 saved = time.monotonic()
-            report(step + 1, loss)
-    save_weights(output, trainer.modules[0].state_dict(), recipe.kind, settings=settings, force=force)
-    checkpoint.unlink(missing_ok=True)
+            report(done, loss)
+            if pauses:
+                return done
+    if team.leads:
+        save_weights(
+            output, trainer.product.state_dict(), recipe.kind, settings=settings | {"steps": done}, force=force
+        )
+        checkpoint.unlink(missing_ok=True)
+    return done
 
 
-def _device(name: str) -> torch.device:
-    try:
-        return torch.empty(0, device=name).device
-    except (AssertionError, RuntimeError) as error:
-        raise LimbalError(f"there is no device {name!r} here; use cpu, or cuda with a GPU build of PyTorch") from error
+def checkpoint_of(output: Path) -> Path:
+    return output.with_name(output.name + ".checkpoint")
 
 
 class _Trainer:
-    def __init__(self, phases: list[Phase], device: torch.device, bfloat16: bool) -> None:
-        self.phases, self.device, self.bfloat16 = phases, device, bfloat16
-        self.modules = nn.ModuleList(phase.module for phase in phases).to(device).train()
+    def __init__(self, phases: list[Phase], kept: list[nn.Module], team: Team, bfloat16: bool) -> None:
+        self.phases, self.team, self.device, self.bfloat16 = phases, team, team.device, bfloat16
+        self.modules = nn.ModuleList(phase.module for phase in phases).train().extend(kept).to(self.device)
+        self.product = kept[0] if kept else phases[0].module
         self.optimisers = [
             torch.optim.AdamW(phase.module.parameters(), phase.rate, phase.betas, weight_decay=phase.weight_decay)
             for phase in phases
         ]
 
-    def step(self, batch: Sequence[Tensor], share: float) -> float:
+    def step(self, batch: Sequence[Tensor], step: int, share: float) -> float:
         batch = [tensor.to(self.device) for tensor in batch]
         losses = []
         for phase, optimiser in zip(self.phases, self.optimisers, strict=True):
             optimiser.param_groups[0]["lr"] = phase.rate * share
-            optimiser.zero_grad()
-            with torch.autocast(self.device.type, torch.bfloat16, self.bfloat16):
-                loss = phase.loss(*batch)
-            loss.backward()
-            optimiser.step()
-            losses.append(loss.item())
-        return losses[0]
+            for function in phase.losses(step):
+                optimiser.zero_grad()
+                with torch.autocast(self.device.type, torch.bfloat16, self.bfloat16):
+                    loss = function(*batch)
+                loss.backward()
+                self.team.average([weight.grad for weight in phase.module.parameters() if weight.grad is not None])
+                optimiser.step()
+                losses.append(loss.detach())
+        return losses[0].item()
 
     def save(self, path: Path, settings: dict[str, Any], step: int) -> None:
         tensors = self.modules.state_dict()
@@ -121,8 +149,10 @@ class _Trainer:
 
     def restore(self, path: Path, settings: dict[str, Any]) -> int:
         tensors, stored = load_weights(path, "checkpoint")
-        if stored.get("run") != settings:
-            raise FileError(f"{path}: this run began with {stored.get('run')}, not {settings}; delete it to start anew")
+        began = stored.get("run", {})
+        if changed := [name for name in began | settings if began.get(name) != settings.get(name)]:
+            before, now = ({name: run.get(name) for name in changed} for run in (began, settings))
+            raise FileError(f"{path}: this run began with {before}, not {now}; delete it to start anew")
         self.modules.load_state_dict({name: value for name, value in tensors.items() if "/" not in name})
         states = [optimiser.state_dict() for optimiser in self.optimisers]
         for key, value in tensors.items():

@@ -58,11 +58,15 @@ class AliasFreeShape:
     output_scale: float = 0.25
 
     def __post_init__(self) -> None:
+        if not 0 < len(self.stages) <= 64:
+            raise LimbalError("expected a generator of 1 to 64 layers")
         size = self.stages[0].size
         for stage in self.stages:
             reach = max(map(abs, [stage.kernel, *stage.padding, *stage.up_filter, *stage.down_filter]))
             if {stage.up, stage.down} - {1, 2, 4, 8} or reach > MARGIN or stage.size_from(size) != {stage.size}:
                 raise LimbalError("the generator's layers do not fit one another")
+            if any(len(taps) > 2 or len(set(taps)) > 1 or 0 in taps for taps in (stage.up_filter, stage.down_filter)):
+                raise LimbalError("expected a generator whose filters are rows or squares")
             size = stage.size
             if not 0 < size <= LARGEST_SIDE + MARGIN or max(stage.channels * size**2, self._input) > LARGEST_LAYER:
                 raise LimbalError(f"expected a generator of 1 to {LARGEST_SIDE} pixels a side, or fewer channels")
