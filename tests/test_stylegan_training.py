@@ -95,7 +95,13 @@ def test_a_bad_image_is_reported_and_the_rest_are_learned(folder, tmp_path, limb
     assert load_weights(tmp_path / "g", "generator")[1]["images"].startswith("6 images")
     assert "already exists" in limbal_command(*command, tmp_path / "g").err
     assert "subfolder" in limbal_command(*command, tmp_path / "h", "--conditional").err
-    for wrong in (["--size", "big"], ["--size", "100x75"], ["--eyes", 5], ["-o", folder / "g"]):
+    for wrong in (
+        ["--size", "big"],
+        ["--size", "100x75"],
+        ["--size", "1000x1000"],
+        ["--eyes", 5],
+        ["-o", folder / "g"],
+    ):
         assert limbal_command(*command, tmp_path / "h", *wrong).status == 2
 
 

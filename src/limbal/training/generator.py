@@ -123,7 +123,7 @@ class GeneratorRecipe(Recipe):
         share = 1 - 0.5 ** (1 / min(HALF_LIFE, RAMP_UP * steps))
         for mean, weight in zip(self.averaged.parameters(), self.generator.parameters(), strict=True):
             mean.lerp_(weight, share)
-        mapping, device = self.averaged.mapping, self.team.device
+        mapping, device = self.averaged.mapping, self.running.path_length.device
         labels = self.pool.labels[torch.randint(len(self.pool.labels), (256,))].to(device)
         w = mapping(torch.randn(len(labels), self.latents.z_size, device=device), labels)
         mapping.w_avg.lerp_(w.mean(0), share)

@@ -1,5 +1,6 @@
 """The one training loop. A recipe says what to learn; the loop steps, saves and resumes it."""
 
+import json
 import math
 import time
 from abc import ABC, abstractmethod
@@ -82,7 +83,7 @@ def train(
     Once `time.monotonic()` passes the `deadline`, the run saves its checkpoint and pauses. Returns the steps done.
     """
     refuse_overwrite(output, force)
-    settings = recipe.settings | {"bfloat16": bfloat16}
+    settings = json.loads(json.dumps(recipe.settings | {"bfloat16": bfloat16}))  # as a checkpoint gives them back
     checkpoint, team = checkpoint_of(output), Team(device) if isinstance(device, str) else device
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(recipe.seed)

@@ -45,6 +45,8 @@ class Shape:
         counts = [channels]
         while width % 2 == height % 2 == 0 and min(width, height) >= 6:
             width, height, counts = width // 2, height // 2, [min(2 * counts[0], 8 * channels, 512), *counts]
+        if width * height > 1024:  # the discriminator ends in a dense layer over all of these pixels
+            raise LimbalError(f"this size can be halved only to {width}x{height}; take one such as 256x192 or 640x480")
         return cls(counts, [height, width], colours)
 
     @property
