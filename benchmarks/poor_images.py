@@ -73,7 +73,8 @@ def main():
         mated, strangers = np.concatenate(mated), np.concatenate(strangers)
         print(
             f"{spoil.__name__:18} refused {len(probes) - len(made)}/{len(probes)}; of the rest, FNMR"
-            f" {(mated >= threshold).mean():.1%} and {(strangers < threshold).sum()} false matches in {len(strangers):,}"
+            f" {(mated >= threshold).mean():.1%}"
+            f" and {(strangers < threshold).sum()} false matches in {len(strangers):,}"
         )
 
 

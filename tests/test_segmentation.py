@@ -69,6 +69,15 @@ def test_boundaries_mask_and_gaze_are_those_of_the_scene(seed, gaze):
     assert (found.mask * true).sum() / true.sum() > 0.65
 
 
+@pytest.mark.parametrize("gaze", [30, -50])
+def test_radii_are_those_of_the_eye_seen_frontally(eye, gaze):
+    turned, frontal = ([limbal.measure(eye(seed, gaze=angle)) for seed in range(5)] for angle in (gaze, 0))
+    for name, tolerance in (("pupil_radius", 0.015), ("iris_radius", 0.04)):
+        assert sum(getattr(m, name) for m in turned) == pytest.approx(
+            sum(getattr(m, name) for m in frontal), rel=tolerance
+        )
+
+
 def test_the_eyelid_opening_is_the_height_of_the_mask(eye):
     for seed in range(3):
         image = to_tensor(eye(seed))

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from limbal.editing.editor import Edit, edit
     from limbal.editing.identity import FilterBank
     from limbal.editing.problem import LossWeights
+    from limbal.editing.stylegan.decoder import StyleGANDecoder
     from limbal.evaluation.protocol import Evaluation, evaluate
     from limbal.io.images import read_image, write_image
     from limbal.recognition.frontal import Frontal, frontalize
@@ -29,6 +30,7 @@ _MODULES = {
     "editing.editor": ("Edit", "edit"),
     "editing.identity": ("FilterBank",),
     "editing.problem": ("LossWeights",),
+    "editing.stylegan.decoder": ("StyleGANDecoder",),
     "evaluation.protocol": ("Evaluation", "evaluate"),
     "io.images": ("read_image", "write_image"),
     "recognition.frontal": ("Frontal", "frontalize"),

@@ -26,7 +26,7 @@ HALF_SHARP_POWER = 1_800_000.0
 
 def pupil_radius(image: Tensor, found: Segmentation) -> Tensor:
     """Eq. 8."""
-    return found.pupil.radius
+    return found.pupil_radius
 
 
 def iris_radius(image: Tensor, found: Segmentation) -> Tensor:
@@ -36,7 +36,7 @@ def iris_radius(image: Tensor, found: Segmentation) -> Tensor:
 
 def pupil_ratio(image: Tensor, found: Segmentation) -> Tensor:
     """Eq. 10: 100·r / (R + ε)."""
-    return 100 * found.pupil.radius / (found.iris.radius + 1e-6)
+    return 100 * found.pupil_radius / (found.iris.radius + 1e-6)
 
 
 def sharpness(image: Tensor, found: Segmentation) -> Tensor:

@@ -27,7 +27,7 @@ class Examination:
 
 def examine(image: Tensor, segmenter: Segmenter | None = None) -> Examination:
     found = (segmenter or default_segmenter())(image)
-    if not 0.05 < float(found.pupil.radius / found.iris.radius) < 0.92:
+    if not 0.05 < float(found.pupil_radius / found.iris.radius) < 0.92:
         raise NoIrisError.because("there is no ring of iris round the pupil")
     if (angle := float(off_axis(found.gaze))) > WIDEST_GAZE:
         raise NoIrisError.because(f"the eye is turned about {angle:.0f}°, and the limit is {WIDEST_GAZE}°")

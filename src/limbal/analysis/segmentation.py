@@ -7,8 +7,10 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from limbal.analysis.gaze import off_axis
 from limbal.analysis.shapes import Ellipse, Eyelids
 from limbal.eye.layer import Layer
+from limbal.eye.lids import smoothstep
 
 MARGIN = 0.03  # the blurred edge of the pupil, in iris radii, which the mask leaves out
 LEAST_MARGIN = 3.5  # pixels, so that the sharpness kernel does not reach that edge
@@ -24,6 +26,16 @@ class Segmentation:
     clutter: Layer  # two channels: the probability of a lash and of a glint
     gaze: Tensor  # (2,): horizontal and vertical, in degrees
     shape: tuple[int, int]  # of the image
+
+    @property
+    def pupil_radius(self) -> Tensor:
+        """As seen frontally. There it is the mean radius, since pupils are not quite round.
+
+        From the side it is the longer semi-axis, less the cornea's extra magnification: 5.3% at 60° in the eye model.
+        """
+        angle = off_axis(self.gaze)
+        longer = 1 + self.pupil.flattening * smoothstep((angle - 8) / 14)
+        return self.pupil.mean_radius * longer / (1 + 0.053 * (angle / 60) ** 2)
 
     def opening_at(self, x: Tensor, y: Tensor) -> Tensor:
         """How far points are inside the frame and between the lids; negative elsewhere."""

@@ -67,9 +67,9 @@ class Ellipse:
 
     @property
     def radius(self) -> Tensor:
-        """The radius seen frontally: the mean one if the ellipse is nearly round, the longer if it is foreshortened."""
+        """That of the circle which is seen as this ellipse: its longer semi-axis, smoothed where it is round."""
         flattening = self.flattening
-        return self.mean_radius * (1 + flattening * smoothstep((flattening - 0.03) / 0.07))
+        return self.mean_radius * (1 + flattening * smoothstep(flattening / 0.02))
 
     def points(self, count: int) -> Tensor:
         return self.centre[:, None] + self.stretch @ headings(count)

@@ -27,7 +27,7 @@ def unwrap(image: Tensor, found: Segmentation, *, rubber_sheet: bool = False) ->
 
     Rows follow the tissue law, so each holds the same tissue at any dilation. A rubber sheet spaces them evenly.
     """
-    radii = row_radii(REST_RATIO if rubber_sheet else 100 * found.pupil.radius / found.iris.radius)
+    radii = row_radii(REST_RATIO if rubber_sheet else 100 * found.pupil_radius / found.iris.radius)
     x, y = between(found.pupil, found.iris, radii, ANGLES)
     return read_strip(image, found, x, y)
 

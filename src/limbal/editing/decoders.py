@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Collection
 from dataclasses import replace
+from types import SimpleNamespace
 
 import torch
 from torch import Tensor
@@ -33,6 +34,10 @@ class Decoder:
     def expected(self, latent: Tensor) -> dict[str, Tensor]:
         """Attributes that follow from the latent itself, up to a constant. Their gradients need no image."""
         return {}
+
+    def steady(self, latent: Tensor) -> Tensor:
+        """The image, which may leave out of its gradient whatever `expected` covers. That can be much cheaper."""
+        return self(latent)
 
     def invented(self, latent: Tensor) -> Tensor | None:
         """The pixels that show something which the starting photograph did not."""
@@ -78,30 +83,30 @@ class SceneDecoder(Decoder):
         self.reach, self.cover = _lid_cover(scene)
         self.opening = float(self.reach.sum())
 
-    def scene_at(self, latent: Tensor) -> Scene:
-        dilation, zoom, opening, defocus, tissue, across, up, roll, gain, offset, right, down = latent * self.units
+    def scene_at(self, latent: Tensor, steady: bool = False) -> Scene:
+        light, move = self._controls(latent), self._controls(latent.detach() if steady else latent)
         state, camera = self.scene.state, self.scene.camera
-        upper, lower = self._lid_moves(opening)
+        upper, lower = self._lid_moves(move.opening)
         state = replace(
             state,
-            pupil_ratio=state.pupil_ratio + dilation,
-            gaze=state.gaze + across,
-            gaze_vertical=state.gaze_vertical + up,
-            roll=state.roll + roll,
+            pupil_ratio=state.pupil_ratio + move.dilation,
+            gaze=state.gaze + move.gaze,
+            gaze_vertical=state.gaze_vertical + move.gaze_vertical,
+            roll=state.roll + move.roll,
             upper_lid=state.upper_lid + upper,
             lower_lid=state.lower_lid + lower,
         )
         camera = replace(
             camera,
-            x=camera.x + right * camera.scale,
-            y=camera.y + down * camera.scale,
-            scale=camera.scale * zoom.exp(),
-            face=camera.face + across * self.moves_camera,
-            face_vertical=camera.face_vertical + up * (1.0 if self.moves_camera else lids.FOLLOWING),
-            defocus=camera.defocus + defocus + 0.25 * tissue,
-            iris_defocus=camera.iris_defocus + 0.75 * tissue,
-            gain=camera.gain * gain.exp(),
-            offset=camera.offset + offset,
+            x=camera.x + move.right * camera.scale,
+            y=camera.y + move.down * camera.scale,
+            scale=camera.scale * move.zoom.exp(),
+            face=camera.face + move.gaze * self.moves_camera,
+            face_vertical=camera.face_vertical + move.gaze_vertical * (1.0 if self.moves_camera else lids.FOLLOWING),
+            defocus=camera.defocus + light.defocus + 0.25 * light.tissue,
+            iris_defocus=camera.iris_defocus + 0.75 * light.tissue,
+            gain=camera.gain * light.gain.exp(),
+            offset=camera.offset + light.offset,
         )
         return replace(self.scene, state=state, camera=camera)
 
@@ -126,6 +131,8 @@ class SceneDecoder(Decoder):
         wanted = implied(targets)
         custom = not wanted <= FOLLOWS.keys()
         nudges = dict(HOLDS[name] for name in held)
+        if "dilation" in nudges and wanted & {"gaze", "gaze_vertical"}:
+            nudges["dilation"] *= 2  # a turned eye is measured less exactly
         if "opening" in nudges and "iris_radius" in wanted:
             nudges["opening"] = math.inf
         free = {name for name, (_, needs) in CONTROLS.items() if needs & wanted or (custom and name not in POSE)}
@@ -133,21 +140,27 @@ class SceneDecoder(Decoder):
         return torch.maximum(low.clamp(max=0), -reach), torch.minimum(high.clamp(min=0), reach)
 
     def expected(self, latent: Tensor) -> dict[str, Tensor]:
-        dilation, zoom, opening, _, _, across, up, roll, *_ = latent * self.units
-        scale, ratio = self.scene.camera.scale * zoom.exp(), self.scene.state.pupil_ratio + dilation
+        move = self._controls(latent)
+        scale, ratio = self.scene.camera.scale * move.zoom.exp(), self.scene.state.pupil_ratio + move.dilation
         iris = scale * self.scene.anatomy.limbus_radius
         return {
             "pupil_ratio": ratio,
             "pupil_radius": iris * ratio / 100,
             "iris_radius": iris,
-            "eyelid_opening": scale * (self.opening + opening),
-            "gaze": across,
-            "gaze_vertical": up,
-            "roll": roll,
+            "eyelid_opening": scale * (self.opening + move.opening),
+            "gaze": move.gaze,
+            "gaze_vertical": move.gaze_vertical,
+            "roll": move.roll,
         }
+
+    def steady(self, latent: Tensor) -> Tensor:
+        return render(self.scene_at(latent, steady=True))
 
     def invented(self, latent: Tensor) -> Tensor:
         return invented(self.scene_at(latent))
+
+    def _controls(self, latent: Tensor) -> SimpleNamespace:
+        return SimpleNamespace(**dict(zip(CONTROLS, latent * self.units, strict=True)))
 
     def _lid_moves(self, opening: Tensor) -> Tensor:
         """Share a change of opening between the lids, so that the visible iris grows or shrinks by just that much."""

@@ -30,7 +30,7 @@ from limbal.io.images import as_saved
 from limbal.recognition.recogniser import Recogniser
 from limbal.recognition.templates import Template
 
-LARGEST_EDIT = 25_000_000  # pixels
+LARGEST_EDIT = 20_000_000  # pixels
 IRIS, INVENTED = 255, 128  # the greys of an edit's mask
 
 

@@ -81,7 +81,7 @@ class Problem:
         Unless they must pass `through_network`, they come from the decoder for the attributes that it expects.
         """
         latent = latent.detach().requires_grad_()
-        image = self.decoder(latent).clamp(0, 1)
+        image = (self.decoder if through_network else self.decoder.steady)(latent).clamp(0, 1)
         pixels = to_array(image)
         image = to_tensor(self.saved(pixels)) + (image - image.detach())
         expected = {} if through_network else self.decoder.expected(latent)

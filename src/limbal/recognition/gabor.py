@@ -54,7 +54,7 @@ def _without_repeats(code: np.ndarray, seen: np.ndarray) -> np.ndarray:
     Its mask is thinned at random, to as many bits as it really has, so that the distance allows for them.
     """
     both = seen[:, 2:] & seen[:, :-2]
-    changes = np.count_nonzero((code[:, 2:] != code[:, :-2]) & both) / max(np.count_nonzero(both), 1)
+    changes = np.count_nonzero((code[:, 2:] != code[:, :-2]) & both) / (np.count_nonzero(both) + 1)
     if changes >= USUAL_CHANGES:
         return seen
     return seen & (np.random.default_rng(crc32(code.tobytes())).random(seen.shape) < (changes / USUAL_CHANGES) ** 1.25)

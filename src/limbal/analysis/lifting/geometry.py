@@ -22,7 +22,7 @@ def fit_geometry(image: Tensor, found: Segmentation, anatomy: Anatomy) -> Scene:
     major, gaze, gaze_vertical = limbus_pose(found.iris, found.gaze)
     x, y = found.iris.centre.tolist()
     camera = Camera(*found.shape, x, y, major / float(anatomy.limbus_radius), gaze, gaze_vertical)
-    state = State(float(100 * found.pupil.radius / major), gaze, gaze_vertical)
+    state = State(float(100 * found.pupil_radius / major), gaze, gaze_vertical)
 
     margin, softness = pupil_margin(image, found)
     on_iris = optics.trace(
