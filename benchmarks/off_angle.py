@@ -1,6 +1,6 @@
 """Simulated off-angle views of real eyes, matched against other, frontal captures.
 
-python benchmarks/off_angle.py [--eyes 200] [--unwrap NAME ...]
+python benchmarks/off_angle.py [--eyes 200] [--unwrap NAME|FILE|picture ...] [--only-50]
 """
 
 import argparse
@@ -13,24 +13,30 @@ from turning import draw_optics, lift_for_turning, turn
 
 import limbal
 from limbal.analysis.examination import examine
-from limbal.analysis.resampling import to_tensor
+from limbal.analysis.resampling import to_array, to_tensor
 from limbal.evaluation.metrics import Curve
 from limbal.jobs.parallel import run_each
 from limbal.recognition import hamming
 from limbal.recognition.matchers import likeliest
-from limbal.recognition.unwrapping import unwrapper_named
+from limbal.recognition.unwrapping import circular, unwrapper_named
 
 # Gaze, vertical gaze, and whether the camera moved. Each probe draws its own signs.
 VIEWS = [(30, 0, True), (50, 0, True), (60, 0, True), (0, 30, True), (40, 30, True), (30, 0, False), (50, 0, False)]
 VIEWS += [(60, 0, False), (0, 30, False)]
 
 
-def views_of(recognisers, job):
+def picture(image, seen):
+    """What a matcher that knows only circles makes of the picture from `frontalize`."""
+    frontal = to_tensor(limbal.frontalize(to_array(image)).image)
+    return circular(frontal, examine(frontal))
+
+
+def views_of(recognisers, views, job):
     """For each view: the error in its gaze, and its features by each recogniser. None if it was refused."""
     number, path, anatomy = job
     rng, image, results = np.random.default_rng(number), limbal.read_image(path), []
     scenes = [lift_for_turning(image, anatomy, moved) for moved in (False, True)]
-    for across, up, moved in VIEWS:
+    for across, up, moved in views:
         gaze = rng.choice([-1.0, 1.0], 2) * (across, up)
         view = to_tensor(turn(rng, scenes[moved], *gaze.tolist(), moved))
         try:
@@ -71,6 +77,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--eyes", type=int, default=200, help="of Interval, with one probe each; Lamp's 30 have three")
     parser.add_argument("--unwrap", nargs="+", default=["elliptical", "perspective", "pix2pix", "ray-traced"])
+    parser.add_argument("--only-50", action="store_true", help="only ±50° with the camera moved")
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--workers", type=int, default=2)
     options = parser.parse_args()
@@ -83,13 +90,16 @@ def main():
             owners += [len(enrolled)] * probes
             enrolled.append(reference)
 
-    recognisers = [limbal.Recogniser(unwrap=unwrapper_named(name)) for name in options.unwrap]
+    recognisers = [
+        limbal.Recogniser(unwrap=picture if name == "picture" else unwrapper_named(name)) for name in options.unwrap
+    ]
     matcher, mated = recognisers[0].matcher, np.array(owners)[:, None] == np.arange(len(enrolled))
     references = np.stack([likeliest(limbal.template(limbal.read_image(path)).features, matcher) for path in enrolled])
     print(f"{len(jobs)} probes against {len(enrolled)} references\nNot turned")
     report("default", [limbal.template(limbal.read_image(job[1])).features for job in jobs], references, mated, matcher)
-    results = list(run_each(partial(views_of, recognisers), jobs, options.workers))
-    for (across, up, moved), views in zip(VIEWS, zip(*results, strict=True), strict=True):
+    chosen = [(50, 0, True)] if options.only_50 else VIEWS
+    results = list(run_each(partial(views_of, recognisers, chosen), jobs, options.workers))
+    for (across, up, moved), views in zip(chosen, zip(*results, strict=True), strict=True):
         errors = np.abs([view[0] for view in views if view])
         print(
             f"±{across}° aside, ±{up}° up, {'camera moved' if moved else 'eye turned'}: {views.count(None)} refused;"
