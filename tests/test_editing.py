@@ -11,9 +11,9 @@ import limbal
 from limbal.analysis.examination import examine
 from limbal.analysis.lifting import lift
 from limbal.analysis.resampling import to_array, to_tensor
-from limbal.editing.decoders import SceneDecoder
 from limbal.editing.identity import default_filters, osiris_filters
 from limbal.editing.relations import held
+from limbal.editing.scene_decoder import SceneDecoder
 from limbal.eye.render import glints, render, view_plane
 from limbal.eye.sampling import sample
 

@@ -17,11 +17,12 @@ from limbal.analysis.measurement import Measurement
 from limbal.analysis.resampling import to_array, to_tensor
 from limbal.analysis.segmentation import Segmentation
 from limbal.analysis.segmenter import Segmenter, default_segmenter
-from limbal.editing.decoders import Decoder, SceneDecoder
+from limbal.editing.decoders import Decoder
 from limbal.editing.goals import goals_for
 from limbal.editing.identity import FilterBank
 from limbal.editing.problem import LossWeights, Problem
 from limbal.editing.relations import holds_geometry
+from limbal.editing.scene_decoder import SceneDecoder
 from limbal.editing.search import Search
 from limbal.editing.solvers import SOLVERS, Solver
 from limbal.errors import LimbalError
