@@ -3,7 +3,6 @@
 import math
 from dataclasses import dataclass
 from functools import cache
-from zlib import crc32
 
 import cv2
 import numpy as np
@@ -11,6 +10,7 @@ import torch
 from torch import Tensor
 
 from limbal.analysis.strips import ANGLES, ROWS, Strip
+from limbal.recognition.thinning import thinned
 
 CODE_ANGLES = 256
 FRAGILE = 0.15  # the share of bits whose responses are too weak to trust
@@ -43,21 +43,12 @@ def encode(strip: Strip) -> np.ndarray:
         if seen[rows].any():
             seen[rows] &= strength[rows] > np.quantile(strength[rows][seen[rows]][::3], FRAGILE)
         first = rows.stop
-    code = values > 0
-    bits = np.ascontiguousarray(np.stack([code, _without_repeats(code, seen)]).transpose(0, 2, 1))
-    return np.packbits(bits, axis=2, bitorder="little").view("<u8")[..., 0]
-
-
-def _without_repeats(code: np.ndarray, seen: np.ndarray) -> np.ndarray:
-    """A blurred iris gives long runs of equal bits, which agree with a stranger's by chance more often.
-
-    Its mask is thinned at random, to as many bits as it really has, so that the distance allows for them.
-    """
-    both = seen[:, 2:] & seen[:, :-2]
+    code, both = values > 0, seen[:, 2:] & seen[:, :-2]
     changes = np.count_nonzero((code[:, 2:] != code[:, :-2]) & both) / (np.count_nonzero(both) + 1)
-    if changes >= USUAL_CHANGES:
-        return seen
-    return seen & (np.random.default_rng(crc32(code.tobytes())).random(seen.shape) < (changes / USUAL_CHANGES) ** 1.25)
+    bits = np.ascontiguousarray(
+        np.stack([code, thinned(seen, code, float(changes) / USUAL_CHANGES)]).transpose(0, 2, 1)
+    )
+    return np.packbits(bits, axis=2, bitorder="little").view("<u8")[..., 0]
 
 
 def detail(strip: Strip) -> Tensor:

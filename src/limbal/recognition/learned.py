@@ -16,10 +16,12 @@ from limbal.analysis.strips import ANGLES, ROWS, Strip
 from limbal.io.files import read_file
 from limbal.io.weights import load_network, shipped
 from limbal.recognition.matchers import stricter
+from limbal.recognition.thinning import thinned
 
 CHANNELS, CELL_ROWS, CELL_ANGLES = 8, 8, 4  # a cell of the strip, in its pixels, becomes one unit vector
 SHIFTS = 8  # each way, of 2.8° each
 AMPLE_CELLS, FEWEST_CELLS = 600, 70
+USUAL_CHANGE = 0.13  # the least distance between neighbouring cells in a focused image
 VARIANT_HANDICAP = 0.012  # more variants give a stranger more chances
 WRAP = 24  # columns; as far as the network sees to each side
 
@@ -74,7 +76,10 @@ class LearnedMatcher:
 
     def encode(self, strip: Strip) -> np.ndarray:
         cells = self.network(strip.pixels.detach()[None], strip.mask.detach()[None])[0]
-        return (127 * cells).round().to(torch.int8).contiguous().numpy()
+        features, seen = (127 * cells).round().to(torch.int8).contiguous().numpy(), cells.any(0)
+        both = seen[:, 1:] & seen[:, :-1]
+        change = float((cells.diff().square().sum(0) * both).sum() / (4 * both.sum() + 1))
+        return features * thinned(seen.numpy(), features, change / USUAL_CHANGE)
 
     def distances(self, probe: np.ndarray, references: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         distances, shifts = np.empty((2, len(references)), np.float32)
