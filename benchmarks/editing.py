@@ -16,6 +16,7 @@ from common import SETS, captures, entries
 
 import limbal
 from limbal.editing.relations import held
+from limbal.recognition.matchers import likeliest
 
 KINDS = [["pupil_ratio"], ["pupil_radius"], ["iris_radius"], ["sharpness"], ["eyelid_opening"]]
 KINDS.append(["pupil_ratio", "sharpness"])
@@ -35,7 +36,7 @@ def draw_targets(rng, start, names):
 def threshold(name):
     """The distance at which one stranger in a thousand matches, on the set's peer list."""
     listed, matcher = entries(f"{name}-peers"), limbal.Recogniser().matcher
-    codes = np.stack([limbal.template(limbal.read_image(entry.path)).features for entry in listed])
+    codes = np.stack([likeliest(limbal.template(limbal.read_image(entry.path)).features, matcher) for entry in listed])
     eyes = np.array([str(entry.identity) for entry in listed])
     distances = [matcher.distances(code, codes[:i][eyes[:i] != eyes[i]])[0] for i, code in enumerate(codes)]
     return np.quantile(np.concatenate(distances), 1e-3)

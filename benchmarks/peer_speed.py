@@ -10,6 +10,7 @@ import json
 import os
 import subprocess
 import tempfile
+from dataclasses import replace
 from functools import partial
 from itertools import cycle
 from pathlib import Path
@@ -28,6 +29,7 @@ from limbal.recognition.gabor import CODE_ANGLES
 from limbal.recognition.gallery import Gallery
 from limbal.recognition.gallery_file import Label
 from limbal.recognition.hamming import SHIFTS
+from limbal.recognition.matchers import likeliest
 from limbal.recognition.recogniser import Recogniser
 
 GALLERY = 50_000  # templates, which is more than a processor's cache holds
@@ -69,7 +71,8 @@ def measure(name, count, python, runs):
     for entry in listed[:: max(1, len(listed) // count)][:count]:
         image = read_image(entry.path)
         try:
-            templates.append(recogniser.template(image))
+            made = recogniser.template(image)
+            templates.append(replace(made, features=likeliest(made.features, recogniser.matcher)))
         except NoIrisError:
             continue
         images.append(image)

@@ -20,6 +20,7 @@ from joblib import cpu_count
 from limbal.jobs.parallel import run_each
 from limbal.recognition.gallery import Gallery
 from limbal.recognition.gallery_file import Label
+from limbal.recognition.matchers import GaborMatcher, likeliest
 from limbal.recognition.recogniser import Recogniser
 from limbal.recognition.templates import Template
 
@@ -53,9 +54,9 @@ def rows(real, count, random):
     for index in range(count):
         if index in places:
             label, template = places[index]
-            features = template.features.tobytes()
+            features = likeliest(template.features, GaborMatcher()).tobytes()
         else:
-            mask = real[index % len(real)][1].features[1]
+            mask = likeliest(real[index % len(real)][1].features, GaborMatcher())[1]
             label, features = Label(f"simulated/{index}"), random.bytes(mask.nbytes) + mask.tobytes()
         yield label, random.bytes(32), features
 

@@ -7,6 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import limbal
+from limbal.analysis import gaze
 from limbal.analysis.examination import examine
 from limbal.analysis.resampling import to_tensor
 from limbal.recognition import hamming
@@ -70,6 +71,14 @@ def test_a_rolled_eye_matches_with_its_signed_angle(eye, matcher, angle):
     )
     result = limbal.compare(eye(), rolled, recogniser=limbal.Recogniser(matcher_named(matcher)))
     assert result.match and result.rotation == pytest.approx(angle, abs=2)
+
+
+def test_making_a_template_first_does_not_block_gradients(eye):
+    gaze._candidates.cache_clear()
+    limbal.template(eye())
+    image = to_tensor(eye()).requires_grad_()
+    limbal.Segmenter()(image).gaze.sum().backward()
+    assert image.grad.any()
 
 
 def test_blur_does_not_bring_strangers_nearer(eye):

@@ -52,6 +52,7 @@ def _surprise(expected: Tensor, observed: Tensor, error: Tensor | float) -> Tens
 
 
 @cache
+@torch.inference_mode(False)  # whoever asks first, gradients must be able to pass through these later
 def _candidates() -> tuple[Tensor, Tensor, Tensor]:
     gazes = torch.cartesian_prod(torch.arange(-80.0, 81, 2), torch.arange(-60.0, 61, 2))
     return gazes.T.contiguous(), elongation_at(gazes, REFRACTION).T.contiguous(), elongation_at(gazes).T.contiguous()

@@ -87,7 +87,7 @@ def frontalizer(
         typer.Option(
             help="Repeat for each term beside the adversarial one: l1, ssim, matrix-product, matrix-similarity, "
             "wasserstein-means, wasserstein-pixels, code, bands. "
-            "[default: l1, ssim, matrix-similarity, and without --paper code and bands]",
+            "[default: l1, ssim, matrix-similarity, code, bands; with --paper l1, ssim, matrix-product]",
             metavar="NAME",
         ),
     ] = None,

@@ -74,6 +74,7 @@ def supported(mask: Tensor) -> np.ndarray:
 
 
 @cache
+@torch.inference_mode(False)  # whoever asks first, gradients must be able to pass through these later
 def _filters() -> tuple[Tensor, Tensor, Tensor]:
     """For each depth of each band: its weights over the rows, its spectrum round the iris, and its envelope's."""
     across, around, footprint = [], [], []

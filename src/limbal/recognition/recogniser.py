@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
+import torch
 from torch import Tensor
 
 from limbal.analysis.examination import Examination, examine
@@ -40,8 +41,9 @@ class Recogniser:
     def template(self, source: np.ndarray | Template) -> Template:
         """The template of an image. A template is returned as it is, if this recogniser could have made it."""
         if not isinstance(source, Template):
-            image = to_tensor(source)
-            return Template(self.matcher.settings, self.encode(image, examine(image, self.segmenter)))
+            with torch.inference_mode():
+                image = to_tensor(source)
+                return Template(self.matcher.settings, self.encode(image, examine(image, self.segmenter)))
         if source.settings != self.matcher.settings:
             raise LimbalError(f"a template made with {source.settings} cannot be compared with {self.matcher.settings}")
         shapes = [self.matcher.shape, *((count, *self.matcher.shape) for count in range(2, MOST_VARIANTS + 1))]

@@ -15,8 +15,8 @@ from limbal.training.loop import Phase, Recipe
 from limbal.training.strip_losses import LOSSES, adversarial
 from limbal.training.strip_pairs import Pairs
 
-PAPER_LOSSES = "l1", "ssim", "matrix-similarity"
-DEFAULT_LOSSES = *PAPER_LOSSES, "code", "bands"
+PAPER_LOSSES = "l1", "ssim", "matrix-product"
+DEFAULT_LOSSES = "l1", "ssim", "matrix-similarity", "code", "bands"
 
 
 class FrontalizerRecipe(Recipe):

@@ -26,8 +26,8 @@ ABLATION = {
     "Wasserstein of means + SSIM": ("l1", "ssim", "wasserstein-means"),
     "Wasserstein of pixels + SSIM": ("l1", "ssim", "wasserstein-pixels"),
     "Base Pix2Pix": ("l1",),
-    "Matrix product + SSIM": ("l1", "ssim", "matrix-product"),
-    "Matrix similarity + SSIM": PAPER_LOSSES,
+    "Matrix product + SSIM": PAPER_LOSSES,
+    "Matrix similarity + SSIM": ("l1", "ssim", "matrix-similarity"),
     "The same + code + bands": DEFAULT_LOSSES,
 }
 
