@@ -14,6 +14,7 @@ from limbal.analysis.resampling import to_array, to_tensor
 from limbal.editing.identity import default_filters, osiris_filters
 from limbal.editing.relations import held
 from limbal.editing.scene_decoder import SceneDecoder
+from limbal.editing.solvers import gauss_newton
 from limbal.eye.render import glints, render, view_plane
 from limbal.eye.sampling import sample
 
@@ -185,6 +186,15 @@ def test_the_identity_term_steers_either_solver(entangled, solver):
         for weight in (100.0, 0.0)
     )
     assert kept < 0.6 * lost
+
+
+def test_a_refusal_names_what_could_not_be_held(eye):
+    def blurring(problem):
+        yield from gauss_newton(replace(problem, saved=lambda image: cv2.GaussianBlur(image, (0, 0), 4)))
+
+    image = cv2.resize(eye(), (320, 240), interpolation=cv2.INTER_AREA)
+    with pytest.raises(limbal.UnreachableError, match="sharpness held in 2 steps: pupil ratio 45"):
+        limbal.edit(image, pupil_ratio=45, solver=blurring, max_steps=2)
 
 
 def test_a_strong_pull_holds_the_latent_at_its_start(entangled):

@@ -19,7 +19,7 @@ class Search:
         """The first trial that meets every goal, and the steps that it took."""
         trial, steps = self.attempt(problem)
         if not problem.solved(trial):
-            raise UnreachableError(self._explain(problem, steps))
+            raise UnreachableError(self._explain(problem, trial, steps))
         return trial, steps
 
     def attempt(self, problem: Problem) -> tuple[Trial, int]:
@@ -31,7 +31,7 @@ class Search:
                     break
         return trial, steps
 
-    def _explain(self, problem: Problem, steps: int) -> str:
+    def _explain(self, problem: Problem, last: Trial, steps: int) -> str:
         ranges = [(goal, *reachable(problem, goal)) for goal in problem.goals if not goal.held]
         outside = [(goal, low, high) for goal, low, high in ranges if not low <= goal.value <= high]
         described = "; ".join(
@@ -40,7 +40,10 @@ class Search:
         )
         if outside:
             return f"cannot reach {described}"
-        return f"cannot reach {'these together' if len(ranges) > 1 else 'this'} in {steps} steps: {described}"
+        excess = zip(problem.goals, problem.excess(last), strict=True)
+        drifted = " and ".join(goal.name.replace("_", " ") for goal, miss in excess if goal.held and miss >= 1)
+        what = ("these together" if len(ranges) > 1 else "this") + (f" with the {drifted} held" if drifted else "")
+        return f"cannot reach {what} in {steps} steps: {described}"
 
 
 def reachable(problem: Problem, goal: Goal) -> tuple[float, float]:
