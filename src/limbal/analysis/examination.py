@@ -47,7 +47,7 @@ def texture_and_noise(image: Tensor, found: Segmentation, strip: Strip) -> tuple
     band = cv2.GaussianBlur(pixels, (0, 0), columns, None, rows) - cv2.GaussianBlur(pixels, (0, 0), 12, None, rows)
     seen = strip.mask.numpy()[10:50] > 0.5
     window = image[found.window(0.75)].numpy()
-    grain = np.abs(np.diff(np.diff(window[:, : window.shape[1] // 2 * 2], axis=0), axis=1)[::2, ::2]) / 2
+    grain = np.abs(np.diff(np.diff(window, axis=0), axis=1)[::2, ::2]) / 2
     pupil, iris = float(found.pupil.mean_radius), float(found.iris.mean_radius)
     pixels_averaged = 4 * math.pi * rows * (iris - pupil) / ROWS * columns * math.pi * (iris + pupil) / ANGLES
     if not (seen.any() and grain.size):

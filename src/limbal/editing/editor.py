@@ -14,6 +14,7 @@ from torch import Tensor
 from limbal.analysis.examination import examine
 from limbal.analysis.lifting import lift
 from limbal.analysis.measurement import Measurement
+from limbal.analysis.overlay import mask_image
 from limbal.analysis.resampling import to_array, to_tensor
 from limbal.analysis.segmentation import Segmentation
 from limbal.analysis.segmenter import Segmenter, default_segmenter
@@ -32,7 +33,7 @@ from limbal.recognition.recogniser import Recogniser
 from limbal.recognition.templates import Template
 
 LARGEST_EDIT = 20_000_000  # pixels
-IRIS, INVENTED = 255, 128  # the greys of an edit's mask
+INVENTED = 128  # its grey in an edit's mask
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,9 +50,10 @@ class Edit:
     @torch.no_grad()
     def mask(self) -> np.ndarray:
         """255 on the iris, 128 wherever the edit uncovered something and had to invent it, and 0 elsewhere."""
-        mask = IRIS * (self.found.mask > 0.5).byte()
-        invented = self.decoder.invented(self.latent)
-        return (mask if invented is None else mask.masked_fill(invented, INVENTED)).numpy()
+        mask, invented = mask_image(self.found), self.decoder.invented(self.latent)
+        if invented is not None:
+            mask[invented.numpy()] = INVENTED
+        return mask
 
 
 @torch.enable_grad()

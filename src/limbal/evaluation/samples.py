@@ -10,7 +10,6 @@ import torch
 from limbal.analysis.attributes import pupil_ratio
 from limbal.analysis.examination import examine
 from limbal.analysis.resampling import to_tensor
-from limbal.analysis.shapes import headings
 from limbal.errors import LimbalError
 from limbal.io.images import read_image
 from limbal.io.manifests import Entry
@@ -59,7 +58,7 @@ def _sample(recogniser: Recogniser, entry: Entry) -> Sample:
         recogniser.encode(image, examination),
         pupil_ratio=float(pupil_ratio(image, found)),
         estimated_gaze=float(found.gaze[0]),
-        outlines=[(edge.centre + (edge.stretch @ headings(40)).T).numpy().copy() for edge in (found.pupil, found.iris)],
+        outlines=[edge.points(40).T.numpy().copy() for edge in (found.pupil, found.iris)],
     )
 
 
