@@ -7,10 +7,13 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from limbal.errors import LimbalError
 from limbal.eye import lids, optics, sensor
 from limbal.eye.layer import look_up_ring
 from limbal.eye.scene import Anatomy, Camera, Scene
 from limbal.eye.tissue import DEEPEST, Annulus
+
+HIDING = 0.2  # the opacity at which a lash or a glint hides the iris
 
 
 def render(scene: Scene) -> Tensor:
@@ -82,6 +85,21 @@ def regions(scene: Scene) -> Regions:
     upper, lower = lids.curves(scene.anatomy.lids, across)
     distances = torch.minimum(-outside, hit.inside), hit.inside, down - upper, lower - down
     return Regions(*((distance * scene.camera.scale + 0.5).clamp(0, 1) for distance in distances))
+
+
+def lashes(scene: Scene, x: Tensor, y: Tensor) -> Tensor:
+    """The opacity of a sampled scene's lashes and wet highlights at (x, y) in the view plane."""
+    if scene.textures.lashes is None:
+        raise LimbalError("only a sampled scene knows where its lashes are")
+    return scene.textures.lashes.at(*lids.face_at_rest(scene, x, y), "bilinear")
+
+
+def visible_iris(scene: Scene) -> Tensor:
+    """The pixels (H, W) of a sampled scene's image that show iris, and no lid, lash or glint."""
+    x, y = view_plane(scene.camera)
+    parts = regions(scene)
+    between = (parts.iris - parts.pupil) * parts.below_upper_lid * parts.above_lower_lid
+    return (between > 0.5) & (torch.maximum(lashes(scene, x, y), glints(scene, x, y)) < HIDING)
 
 
 def outlines(scene: Scene, points: int = 64) -> tuple[Tensor, Tensor]:

@@ -9,6 +9,7 @@ from numpy.random import Generator
 
 from limbal.eye import lids
 from limbal.eye.layer import Layer
+from limbal.eye.looks import DEFAULT_LOOK, look_named
 from limbal.eye.render import view_plane
 from limbal.eye.scene import Anatomy, Camera, Scene, State, Textures
 from limbal.eye.textures.canvas import Canvas
@@ -29,11 +30,19 @@ class Greys:
     skin: float
 
 
-def sample(seed: int, capture: int = 0, gaze: float = 0.0, gaze_vertical: float = 0.0, moved: bool = True) -> Scene:
+def sample(
+    seed: int,
+    capture: int = 0,
+    gaze: float = 0.0,
+    gaze_vertical: float = 0.0,
+    moved: bool = True,
+    look: str = DEFAULT_LOOK,
+) -> Scene:
     """An ordinary 640×480 view of the eye with this seed. Captures differ in pupil, lids, place, focus and light.
 
     The gaze comes from the camera having `moved`, or else from the eye turning under still lids.
     """
+    look_named(look)
     person, moment = np.random.default_rng([seed]), np.random.default_rng([seed, capture, 1])
     anatomy = draw_anatomy(person, upper_lid=person.uniform(3.6, 5.6), lower_lid=person.uniform(4.8, 6.2))
     iris = person.uniform(0.3, 0.5)
@@ -100,4 +109,4 @@ def paint(
     sclera, glints = paint_sclera(person, greys.sclera), paint_glints(moment, pitch)
     face, lashes = paint_face(person, moment, canvas, anatomy.lids.numpy(), greys.skin)
     anatomy = replace(anatomy, pupil_softness=max(float(anatomy.pupil_softness), 0.3 * pitch))
-    return Scene(anatomy, state, camera, Textures(greys.pupil, iris, sclera, glints, face)), lashes
+    return Scene(anatomy, state, camera, Textures(greys.pupil, iris, sclera, glints, face, lashes)), lashes

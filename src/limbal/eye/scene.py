@@ -74,6 +74,7 @@ class Textures:
     sclera: Layer  # on the eyeball, seen along its axis
     glints: Layer  # the opacity of white reflections, about the cornea's centre of curvature
     face: Layer  # two channels: the share of the eyeball's light that passes lids and lashes, and the skin's own
+    lashes: Layer | None = None  # the opacity of the lashes and wet highlights that are painted into the face
 
 
 @dataclass(frozen=True)
