@@ -1,17 +1,18 @@
 """`edit`: the same eye with other attributes."""
 
+import inspect
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from limbal.analysis.examination import examine
+from limbal.analysis.examination import Examination, examine
 from limbal.analysis.lifting import lift
 from limbal.analysis.measurement import Measurement
 from limbal.analysis.overlay import mask_image
@@ -19,6 +20,7 @@ from limbal.analysis.resampling import to_array, to_tensor
 from limbal.analysis.segmentation import Segmentation
 from limbal.analysis.segmenter import Segmenter, default_segmenter
 from limbal.editing.decoders import Decoder
+from limbal.editing.gate import check_quality
 from limbal.editing.goals import goals_for
 from limbal.editing.identity import FilterBank
 from limbal.editing.problem import LossWeights, Problem
@@ -34,6 +36,9 @@ from limbal.recognition.templates import Template
 
 LARGEST_EDIT = 20_000_000  # pixels
 INVENTED = 128  # its grey in an edit's mask
+
+Source = np.ndarray | int | Decoder
+Turn = Literal["camera", "eye"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,74 +61,124 @@ class Edit:
         return mask
 
 
-@torch.enable_grad()
-def edit(
-    source: np.ndarray | int | Decoder,
-    *,
-    pupil_radius: float | None = None,
-    iris_radius: float | None = None,
-    pupil_ratio: float | None = None,
-    sharpness: float | None = None,
-    eyelid_opening: float | None = None,
-    gaze: float | None = None,
-    gaze_vertical: float | None = None,
-    roll: float | None = None,
-    turn: Literal["camera", "eye"] = "camera",
-    custom: Mapping[Callable[[Tensor], Tensor], float] | None = None,
-    solver: str | Solver = "gauss-newton",
-    weights: LossWeights | None = None,
-    tolerance: float = 1.0,
-    max_steps: int = 2000,
-    filters: FilterBank | None = None,
-    segmenter: Segmenter | None = None,
-    save_as: str | Path = "edit.png",
-) -> Edit:
-    """Edit an image (the `photo` decoder), the eye with a seed (the `eye` decoder) or any `Decoder`'s starting image.
+class Editor:
+    """A source made ready once, to be edited many times. Each edit starts from the source, not from the last result.
 
-    Each target is met within `tolerance`, and what should not follow it stays within twice that. `custom` maps
-    differentiable functions of the image tensor to their targets. A target out of reach raises `UnreachableError`.
-    For a gaze, `turn` says what moves. `roll` counts from the starting image.
-    Nothing is written, but if the result is going to be a JPEG, name it in `save_as` and its losses are allowed for.
+    The source is an image (the `photo` decoder), a seed (the `eye` decoder) or any `Decoder`. For a gaze, `turn` says
+    what moves. A seed's starting image must pass the quality `gate`; a photograph never has to.
     """
-    named = {
-        "pupil_radius": pupil_radius,
-        "iris_radius": iris_radius,
-        "pupil_ratio": pupil_ratio,
-        "sharpness": sharpness,
-        "eyelid_opening": eyelid_opening,
-        "gaze": gaze,
-        "gaze_vertical": gaze_vertical,
-        "roll": roll,
-    }
-    targets = {name: value for name, value in named.items() if value is not None}
-    if not all(map(math.isfinite, [*targets.values(), *(custom or {}).values()])) or not 0 < tolerance < math.inf:
-        raise LimbalError("targets must be finite numbers, and the tolerance must be above 0")
-    if isinstance(solver, str) and solver not in SOLVERS:
-        raise LimbalError(f"expected the solver {' or '.join(SOLVERS)}, got {solver!r}")
-    if turn not in ("camera", "eye"):
-        raise LimbalError(f"expected to turn the camera or the eye, got {turn!r}")
-    segmenter, weights = segmenter or default_segmenter(), weights or LossWeights()
 
-    original, decoder = _start(source, turn == "camera")
-    start = examine(original, segmenter)
-    decoder = decoder or SceneDecoder(lift(original, start.found, whole_eye=turn == "eye"), turn == "camera")
-    goals = goals_for(targets, custom or {}, original, start.found, tolerance, hold_eyelids=weights.eyelid > 0)
-    if not holds_geometry(targets, custom or {}):
-        weights = replace(weights, mask=0.0)
-    problem = Problem(decoder, goals, weights, segmenter, filters, original, start.found, partial(as_saved, save_as))
-    trial, steps = Search(SOLVERS[solver] if isinstance(solver, str) else solver, max_steps).solve(problem)
+    def __init__(
+        self, source: Source, *, turn: Turn = "camera", segmenter: Segmenter | None = None, gate: bool = True
+    ) -> None:
+        if turn not in ("camera", "eye"):
+            raise LimbalError(f"expected to turn the camera or the eye, got {turn!r}")
+        self.recogniser = Recogniser(segmenter=segmenter or default_segmenter())
+        self.original, decoder = _start(source, turn == "camera")
+        self.start = examine(self.original, self.recogniser.segmenter)
+        if gate and (isinstance(source, int | np.integer) or getattr(decoder, "seeded", False)):
+            check_quality(self.original, self.start.found)
+        self.decoder = decoder or SceneDecoder(
+            lift(self.original, self.start.found, whole_eye=turn == "eye"), turn == "camera"
+        )
 
-    image, recogniser = trial.image.detach(), Recogniser(segmenter=segmenter)
-    with torch.no_grad():
-        end = examine(image, segmenter)
-    codes = recogniser.encode(original, start), recogniser.encode(image, end)
-    distance = recogniser.compare(*(Template(recogniser.matcher.settings, code) for code in codes)).distance
-    measured = Measurement.of(image, end.found)
-    return Edit(trial.pixels, measured, distance, steps, trial.latent.detach(), decoder, end.found)
+    @cached_property
+    def image(self) -> np.ndarray:
+        """The starting image."""
+        return to_array(self.original)
+
+    @cached_property
+    def measured(self) -> Measurement:
+        """The starting image's attributes."""
+        return Measurement.of(self.original, self.start.found)
+
+    @cached_property
+    def template(self) -> Template:
+        """The starting image's template."""
+        return self._template(self.original, self.start)
+
+    @torch.enable_grad()
+    def edit(
+        self,
+        *,
+        pupil_radius: float | None = None,
+        iris_radius: float | None = None,
+        pupil_ratio: float | None = None,
+        sharpness: float | None = None,
+        eyelid_opening: float | None = None,
+        gaze: float | None = None,
+        gaze_vertical: float | None = None,
+        roll: float | None = None,
+        custom: Mapping[Callable[[Tensor], Tensor], float] | None = None,
+        solver: str | Solver = "gauss-newton",
+        weights: LossWeights | None = None,
+        tolerance: float = 1.0,
+        max_steps: int = 2000,
+        filters: FilterBank | None = None,
+        save_as: str | Path = "edit.png",
+    ) -> Edit:
+        """Meet each target within `tolerance`, while what should not follow it stays within twice that.
+
+        `custom` maps differentiable functions of the image tensor to their targets. `roll` counts from the starting
+        image. A target out of reach raises `UnreachableError`. Nothing is written, but if the result is going to be
+        a JPEG, name it in `save_as` and its losses are allowed for.
+        """
+        named = {
+            "pupil_radius": pupil_radius,
+            "iris_radius": iris_radius,
+            "pupil_ratio": pupil_ratio,
+            "sharpness": sharpness,
+            "eyelid_opening": eyelid_opening,
+            "gaze": gaze,
+            "gaze_vertical": gaze_vertical,
+            "roll": roll,
+        }
+        targets, custom = {name: value for name, value in named.items() if value is not None}, custom or {}
+        if not all(map(math.isfinite, [*targets.values(), *custom.values()])) or not 0 < tolerance < math.inf:
+            raise LimbalError("targets must be finite numbers, and the tolerance must be above 0")
+        if isinstance(solver, str) and solver not in SOLVERS:
+            raise LimbalError(f"expected the solver {' or '.join(SOLVERS)}, got {solver!r}")
+        segmenter, found, weights = self.recogniser.segmenter, self.start.found, weights or LossWeights()
+
+        goals = goals_for(targets, custom, self.original, found, tolerance, hold_eyelids=weights.eyelid > 0)
+        if not holds_geometry(targets, custom):
+            weights = replace(weights, mask=0.0)
+        saved = partial(as_saved, save_as)
+        problem = Problem(self.decoder, goals, weights, segmenter, filters, self.original, found, saved)
+        trial, steps = Search(SOLVERS[solver] if isinstance(solver, str) else solver, max_steps).solve(problem)
+
+        image = trial.image.detach()
+        with torch.no_grad():
+            end = examine(image, segmenter)
+        distance = self.recogniser.compare(self.template, self._template(image, end)).distance
+        measured = Measurement.of(image, end.found)
+        return Edit(trial.pixels, measured, distance, steps, trial.latent.detach(), self.decoder, end.found)
+
+    def _template(self, image: Tensor, seen: Examination) -> Template:
+        return Template(self.recogniser.matcher.settings, self.recogniser.encode(image, seen))
+
+
+def edit(
+    source: Source, *, turn: Turn = "camera", segmenter: Segmenter | None = None, gate: bool = True, **request: Any
+) -> Edit:
+    """Give an image, the eye with a seed or any `Decoder`'s starting image other attributes, and keep its identity.
+
+    It is short for `Editor(source, ...).edit(...)`, which describe the arguments.
+    """
+    return Editor(source, turn=turn, segmenter=segmenter, gate=gate).edit(**request)
+
+
+# So that `help` and notebooks list the targets.
+_own, _request = (list(inspect.signature(function).parameters.values()) for function in (edit, Editor.edit))
+edit.__signature__ = inspect.signature(
+    edit
+).replace(  # type: ignore[attr-defined]
+    parameters=[_own[0], *_request[1:], *_own[1:-1]]
+)
 
 
 @torch.no_grad()
-def _start(source: np.ndarray | int | Decoder, moves_camera: bool) -> tuple[Tensor, Decoder | None]:
+def _start(source: Source, moves_camera: bool) -> tuple[Tensor, Decoder | None]:
     """The 8-bit starting image, and its decoder unless that is still to be lifted from it."""
     if isinstance(source, int | np.integer):
         if source < 0:
