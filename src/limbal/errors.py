@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 
 class LimbalError(Exception):
@@ -22,6 +23,9 @@ class NoIrisError(LimbalError):
 
 class UnreachableError(LimbalError):
     """An edit's target cannot be met. The message gives the range that can."""
+
+    last: Any = None  # the solver's last `Trial`
+    steps = 0
 
 
 @contextmanager

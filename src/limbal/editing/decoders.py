@@ -12,6 +12,8 @@ class Decoder:
     A subclass that knows more about its images can tell the solver, through the other methods.
     """
 
+    seeded = False  # whether the start was drawn at random, and so has to pass the quality gate
+
     def __init__(self, function: Callable[[Tensor], Tensor], start: Tensor) -> None:
         self.function, self.start = function, start
 

@@ -14,12 +14,15 @@ PROBE_STEPS, PROBES = 10, 5
 class Search:
     solver: Solver
     max_steps: int
+    explain: bool = True  # whether an error says what can be reached, which takes many more steps to find
 
     def solve(self, problem: Problem) -> tuple[Trial, int]:
         """The first trial that meets every goal, and the steps that it took."""
         trial, steps = self.attempt(problem)
         if not problem.solved(trial):
-            raise UnreachableError(self._explain(problem, trial, steps))
+            error = UnreachableError(self._explain(problem, trial, steps) if self.explain else _missed(problem, trial))
+            error.last, error.steps = trial, steps
+            raise error
         return trial, steps
 
     def attempt(self, problem: Problem) -> tuple[Trial, int]:
@@ -44,6 +47,15 @@ class Search:
         drifted = " and ".join(goal.name.replace("_", " ") for goal, miss in excess if goal.held and miss >= 1)
         what = ("these together" if len(ranges) > 1 else "this") + (f" with the {drifted} held" if drifted else "")
         return f"cannot reach {what} in {steps} steps: {described}"
+
+
+def _missed(problem: Problem, last: Trial) -> str:
+    misses = [
+        f"{'hold' if goal.held else 'reach'} {goal.name.replace('_', ' ')} {goal.value:.1f} (got {value.item():.1f})"
+        for goal, value in zip(problem.goals, last.values, strict=True)
+        if goal.excess(value.item()) >= 1
+    ]
+    return f"cannot {' or '.join(misses)}"
 
 
 def reachable(problem: Problem, goal: Goal) -> tuple[float, float]:

@@ -28,6 +28,8 @@ class StyleGANDecoder(Decoder):
     mean, so in W and W+ it decides only the start. A conditional generator needs a `label`.
     """
 
+    seeded = True
+
     def __init__(
         self,
         generator: Generator | str | Path,
