@@ -1,7 +1,8 @@
 """The options and the output that commands share."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -13,6 +14,10 @@ if TYPE_CHECKING:
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object a line.")]
 Force = Annotated[bool, typer.Option("--force", help="Overwrite files that exist.")]
 Workers = Annotated[int | None, typer.Option(min=1, help="Processes to use. [default: every core]")]
+Scheduler = Annotated[
+    str | None, typer.Option(help="Run on the Dask cluster with this scheduler, not here.", metavar="ADDRESS")
+]
+Device = Annotated[str, typer.Option(help="Where the networks run: cpu, cuda, cuda:1 or mps.")]
 Pattern = Annotated[str | None, typer.Option(help="How paths give identities, such as '{subject}/{eye}/*'.")]
 SegmenterFile = Annotated[Path | None, typer.Option("--segmenter", help="Weights from `limbal train segmenter`.")]
 UnwrapName = Annotated[
@@ -49,3 +54,13 @@ def printable(text: str) -> str:
 
 def complain(error: object) -> None:
     typer.echo(printable(f"limbal: {error}"), err=True)
+
+
+@contextmanager
+def resumable() -> Iterator[None]:
+    """Round a job that can carry on: Ctrl-C says so."""
+    try:
+        yield
+    except KeyboardInterrupt:
+        complain("stopped; the same command carries on from here")
+        raise typer.Exit(130) from None

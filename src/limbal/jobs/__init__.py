@@ -1,1 +1,1 @@
-"""Running work in parallel, with progress."""
+"""Running work on many cores, a GPU or a cluster, with progress and resuming."""
