@@ -19,6 +19,7 @@ from limbal.errors import NoIrisError
 from limbal.eye.layer import Layer, look_up
 from limbal.eye.lids import smoothstep
 from limbal.io.weights import load_network, shipped
+from limbal.jobs.batching import run_network
 
 SEARCH_SIZES = (128, 256, 64, 512)  # of the frame's longer side, in the order tried
 SMALLEST_RADIUS = 16.0  # pixels
@@ -55,7 +56,7 @@ class Segmenter:
             pitch = max(height, width) / size
             rows, columns = (32 * math.ceil(side / pitch / 32 - 1e-6) for side in image.shape)
             frame = view(image, (width - 1) / 2, (height - 1) / 2, pitch, rows, columns)
-            pupil, iris = self.network(frame.pixels[None, None])[0][0, :2].sigmoid().numpy()
+            pupil, iris = run_network(self.network, frame.pixels[None, None])[0][0, :2].sigmoid().numpy()
             _, blobs = cv2.connectedComponents((iris > 0.4).astype(np.uint8))
             best = np.bincount(blobs.ravel(), (pupil * (blobs > 0)).ravel()).argmax()
             blob = cv2.moments(np.minimum(5 * iris - 2, 1) * (blobs == best))
@@ -85,7 +86,7 @@ class Segmenter:
     def _segment_crop(self, image: Tensor, x: float, y: float, radius: float) -> tuple[Segmentation, float]:
         """The boundaries in one crop, and how well the network's two discs agree with them, from 0 to 1."""
         crop = view(image, x, y, 2 * CROP_REACH * radius / CROP_SIZE, CROP_SIZE, CROP_SIZE)
-        logits, regressed = self.network(crop.pixels[None, None])
+        logits, regressed = run_network(self.network, crop.pixels[None, None])
         maps = logits[0].sigmoid()
         corner = torch.tensor([crop.left, crop.top])
 

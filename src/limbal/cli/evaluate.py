@@ -5,14 +5,17 @@ import typer
 
 from limbal.cli.common import (
     AsJson,
+    Device,
     Force,
     MatcherName,
     Pattern,
+    Scheduler,
     SegmenterFile,
     UnwrapName,
     Workers,
     complain,
     recogniser_from,
+    resumable,
     show,
 )
 
@@ -28,21 +31,27 @@ def evaluate(
     segmenter: SegmenterFile = None,
     unwrap: UnwrapName = "ray-traced",
     workers: Workers = None,
+    scheduler: Scheduler = None,
+    device: Device = "cpu",
     as_json: AsJson = False,
     force: Force = False,
 ) -> None:
-    """Measure error rates on a labelled data set, and write a report.
+    """Measure error rates on a labelled data set, and write a report. If it is stopped, the same command carries on.
 
     Example: limbal evaluate frontal.csv --probes turned.csv -o results
     """
-    from limbal.evaluation import protocol, report, summary
+    with resumable():
+        from limbal.evaluation import summary
+        from limbal.evaluation.job import evaluate_into
+        from limbal.jobs.parallel import Runner
 
-    report.check_report(output, force)
-    recogniser = recogniser_from(matcher, segmenter, unwrap)
-    evaluation = protocol.evaluate(data, probes, pattern=pattern, recogniser=recogniser, workers=workers)
+        runner, recogniser = Runner(workers, scheduler, device), recogniser_from(matcher, segmenter, unwrap)
+        evaluation = evaluate_into(
+            output, data, probes, pattern=pattern, recogniser=recogniser, runner=runner, force=force
+        )
     for sample in evaluation.failures:
         complain(f"{sample.entry.path}: {sample.failure}")
     show(summary.record(evaluation), summary.text(evaluation), as_json)
-    typer.echo(f"Wrote {report.write_report(evaluation, output, force=force)}", err=True)
+    typer.echo(f"Wrote {output / 'report.html'}", err=True)
     if evaluation.failures:
         raise typer.Exit(1)

@@ -7,14 +7,17 @@ import typer
 
 from limbal.cli.common import (
     AsJson,
+    Device,
     MatcherName,
     Pattern,
+    Scheduler,
     SegmenterFile,
     UnwrapName,
     Workers,
     complain,
     printable,
     recogniser_from,
+    resumable,
     show,
 )
 from limbal.errors import LimbalError
@@ -53,6 +56,8 @@ def enroll(
     segmenter: SegmenterFile = None,
     unwrap: UnwrapName = "ray-traced",
     workers: Workers = None,
+    scheduler: Scheduler = None,
+    device: Device = "cpu",
     as_json: AsJson = False,
 ) -> None:
     """Add irises to a gallery. If it is stopped, the same command carries on.
@@ -61,24 +66,27 @@ def enroll(
     """
     entries = _entries(data, subject, eye, pattern)
 
+    from limbal.jobs.parallel import Runner
     from limbal.jobs.progress import tracked
     from limbal.recognition.gallery import Gallery
 
+    runner = Runner(workers, scheduler, device)
     opened = Gallery(gallery, recogniser_from(matcher, segmenter, unwrap), create=True)
     added = failed = 0
-    for entry, result in tracked(opened.enroll_files(entries, workers), "Enrolling", len(entries)):
-        record = {"path": str(entry.path), "subject": entry.subject, "eye": entry.eye}
-        if isinstance(result, LimbalError):
-            complain(result)
-            failed += 1
-            outcome = {"added": False, "warning": None, "error": str(result)}
-        else:
-            if result.warning:
-                complain(f"{printable(str(entry.path))}: enrolled, but {result.warning}")
-            added += result.added
-            outcome = {**asdict(result), "error": None}
-        if as_json:
-            show(record | outcome, "", as_json)
+    with resumable():
+        for entry, result in tracked(opened.enroll_files(entries, runner), "Enrolling", len(entries)):
+            record = {"path": str(entry.path), "subject": entry.subject, "eye": entry.eye}
+            if isinstance(result, LimbalError):
+                complain(result)
+                failed += 1
+                outcome = {"added": False, "warning": None, "error": str(result)}
+            else:
+                if result.warning:
+                    complain(f"{printable(str(entry.path))}: enrolled, but {result.warning}")
+                added += result.added
+                outcome = {**asdict(result), "error": None}
+            if as_json:
+                show(record | outcome, "", as_json)
     counts = f"{added} enrolled, {len(entries) - added - failed} already there, {failed} failed"
     typer.echo(f"{counts}; {gallery} holds {_templates(len(opened))}", err=as_json)
     raise typer.Exit(1 if failed else 0)

@@ -4,12 +4,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from limbal.errors import LimbalError
 from limbal.evaluation.bootstrap import Interval, intervals
 from limbal.evaluation.breakdowns import Group, Subject, by_dilation, by_gaze, by_subject
 from limbal.evaluation.metrics import Curve, Metrics, fraction
 from limbal.evaluation.samples import Sample, enrol
-from limbal.evaluation.scoring import Scores, score
+from limbal.evaluation.scoring import NO_PAIRS, Scores, score
 from limbal.io.manifests import Entry, read_dataset
+from limbal.jobs.journal import Journal
+from limbal.jobs.parallel import Runner
 from limbal.recognition.matchers import Matcher
 from limbal.recognition.recogniser import Recogniser
 
@@ -42,17 +45,19 @@ def evaluate(
     *,
     pattern: str | None = None,
     recogniser: Recogniser | None = None,
-    workers: int | None = None,
+    runner: Runner | None = None,
+    journal: Journal | None = None,
 ) -> Evaluation:
     """Match all pairs of `data`, or each of `probes` against it. Each is a folder, a manifest or a list of entries.
 
     An image that gives no template is listed in `failures`, and stays in the rates at distance 1.
+    A `journal` keeps each template as it is made, and gives back those of an earlier run.
     """
-    recogniser = recogniser or Recogniser()
-    references, *others = _read([data] if probes is None else [data, probes], pattern)
-    samples = enrol(sum(others, references), recogniser, workers)
-    split = len(references)
-    return evaluate_samples(samples[:split], samples[split:] if others else None, recogniser.matcher, workers)
+    recogniser, runner = recogniser or Recogniser(), runner or Runner()
+    references, others = read_sides(data, probes, pattern)
+    samples, split = enrol(references + (others or []), recogniser, runner, journal), len(references)
+    searching = None if others is None else samples[split:]
+    return evaluate_samples(samples[:split], searching, recogniser.matcher, runner.workers)
 
 
 def evaluate_samples(
@@ -74,12 +79,16 @@ def evaluate_samples(
     )
 
 
-def _read(sources: list[Data], pattern: str | None) -> list[list[Entry]]:
-    """Beside a folder, a manifest ignores the pattern. Alone, it refuses it."""
+def read_sides(data: Data, probes: Data | None, pattern: str | None) -> tuple[list[Entry], list[Entry] | None]:
+    """The references and any probes. Beside a folder, a manifest ignores the pattern. Alone, it refuses it."""
+    sources = [data] if probes is None else [data, probes]
     folders = [isinstance(source, str | Path) and Path(source).is_dir() for source in sources]
-    return [
+    sides = [
         read_dataset(Path(source), pattern if folder or not any(folders) else None)
         if isinstance(source, str | Path)
         else list(source)
         for source, folder in zip(sources, folders, strict=True)
     ]
+    if len({entry.path for side in sides for entry in side}) < 2:
+        raise LimbalError(NO_PAIRS)
+    return sides[0], None if probes is None else sides[1]

@@ -1,8 +1,13 @@
 """What an evaluation keeps of each image."""
 
+import hashlib
+from base64 import b64decode, b64encode
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from io import BytesIO
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -10,10 +15,12 @@ import torch
 from limbal.analysis.attributes import pupil_ratio
 from limbal.analysis.examination import examine
 from limbal.analysis.resampling import to_tensor
-from limbal.errors import LimbalError
+from limbal.errors import FileError, LimbalError
+from limbal.io.files import reading
 from limbal.io.images import read_image
 from limbal.io.manifests import Entry
-from limbal.jobs.parallel import run_each
+from limbal.jobs.journal import Journal
+from limbal.jobs.parallel import Runner
 from limbal.jobs.progress import tracked
 from limbal.recognition.recogniser import Recogniser
 
@@ -34,26 +41,32 @@ class Sample:
         return self.estimated_gaze if self.entry.gaze is None else self.entry.gaze
 
 
-def enrol(entries: Sequence[Entry], recogniser: Recogniser, workers: int | None = None) -> list[Sample]:
-    """A sample for each entry. A file that is listed twice is examined once."""
-    files = [entry.path.resolve() for entry in entries]
+def enrol(
+    entries: Sequence[Entry], recogniser: Recogniser, runner: Runner | None = None, journal: Journal | None = None
+) -> list[Sample]:
+    """A sample for each entry. A file that is listed twice is examined once, and one in the journal not at all."""
+    files = [str(entry.path.resolve()) for entry in entries]
     distinct = dict(zip(files, entries, strict=True))
-    results = tracked(
-        run_each(partial(_sample, recogniser), list(distinct.values()), workers), "Encoding", len(distinct)
-    )
-    samples = {
-        file: _failed(entry, result) if isinstance(result, LimbalError) else result
-        for (file, entry), result in zip(distinct.items(), results, strict=True)
-    }
+    samples = {} if journal is None else _recalled(journal, distinct)
+    left = {file: entry for file, entry in distinct.items() if file not in samples}
+    results = tracked((runner or Runner()).each(partial(_sample, recogniser), left.values()), "Encoding", len(left))
+    for (file, entry), result in zip(left.items(), results, strict=True):
+        if isinstance(result, LimbalError):  # Not kept: its cause may be gone by the next run.
+            samples[file] = Sample(entry, failure=str(result).removeprefix(f"{entry.path}: "))
+        else:
+            digest, samples[file] = result
+            if journal is not None:
+                journal.add({"file": file, "sha256": digest, **_record(samples[file])})
     return [replace(samples[file], entry=entry) for file, entry in zip(files, entries, strict=True)]
 
 
 @torch.no_grad()
-def _sample(recogniser: Recogniser, entry: Entry) -> Sample:
+def _sample(recogniser: Recogniser, entry: Entry) -> tuple[str | None, Sample]:
+    digest = _digest(entry.path)  # first, so that a file that changes meanwhile is examined again
     image = to_tensor(read_image(entry.path))
     examination = examine(image, recogniser.segmenter)
     found = examination.found
-    return Sample(
+    return digest, Sample(
         entry,
         recogniser.encode(image, examination),
         pupil_ratio=float(pupil_ratio(image, found)),
@@ -62,5 +75,30 @@ def _sample(recogniser: Recogniser, entry: Entry) -> Sample:
     )
 
 
-def _failed(entry: Entry, error: LimbalError) -> Sample:
-    return Sample(entry, failure=str(error).removeprefix(f"{entry.path}: "))
+def _digest(path: Path) -> str | None:
+    try:
+        with reading(path) as stream:
+            return hashlib.file_digest(stream, "sha256").hexdigest()  # type: ignore[arg-type]
+    except FileError:
+        return None
+
+
+def _record(sample: Sample) -> dict[str, Any]:
+    arrays = BytesIO()
+    for array in (sample.features, *sample.outlines):
+        np.save(arrays, np.asarray(array))
+    return {"ratio": sample.pupil_ratio, "gaze": sample.estimated_gaze, "arrays": b64encode(arrays.getvalue()).decode()}
+
+
+def _recalled(journal: Journal, entries: dict[str, Entry]) -> dict[str, Sample]:
+    """The samples in the journal whose files have not changed since."""
+    samples = {}
+    for record in tracked(journal, "Checking earlier work"):
+        try:
+            if (entry := entries.get(record.get("file", ""))) and record["sha256"] == (_digest(entry.path) or ""):
+                arrays = BytesIO(b64decode(record["arrays"]))
+                features, *outlines = (np.load(arrays, allow_pickle=False) for _ in range(3))
+                samples[record["file"]] = Sample(entry, features, None, record["ratio"], record["gaze"], outlines)
+        except (EOFError, KeyError, TypeError, ValueError) as error:
+            raise journal.damaged() from error
+    return samples

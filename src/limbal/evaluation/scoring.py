@@ -18,6 +18,7 @@ STEPS = 1_000_000  # distances are cut to six decimals, so that one histogram ho
 MOST_PAIRS = 5_000_000
 CLOSEST = 5_000
 ROWS_AT_ONCE = 128
+NO_PAIRS = "there are no pairs to compare: at least two different images are needed"
 
 PAIR = np.dtype([("probe", np.int32), ("reference", np.int32), ("mated", bool), ("distance", float)])
 
@@ -57,7 +58,7 @@ def score(
     files = numbered(sample.entry.path.resolve() for sample in samples)
     total = _count_pairs(files[searching.start :], files[: len(references)], both_ways=probes is not None)
     if not total:
-        raise LimbalError("there are no pairs to compare: at least two different images are needed")
+        raise LimbalError(NO_PAIRS)
 
     tally = _Tally(len(samples), min(1.0, MOST_PAIRS / total))
     if probes is None:  # Long rows and short ones in turn, so that the time left is told truly.

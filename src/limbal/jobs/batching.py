@@ -31,9 +31,11 @@ def run_network(network: nn.Module, *inputs: Tensor) -> Any:
 def device_named(name: str) -> torch.device:
     """The device, if this machine has it."""
     try:
-        return torch.zeros(1, device=name).add(1).cpu().new_empty(0, device=name).device
+        probe = torch.zeros(1, device=name)
+        probe.item()
     except (AssertionError, ImportError, RuntimeError) as error:
         raise LimbalError(f"PyTorch {torch.__version__} finds no device {name!r} on this machine") from error
+    return probe.device
 
 
 class Batcher:
@@ -69,7 +71,7 @@ class Batcher:
     def _serve(self, turns: list["_Turn"]) -> None:
         answers: dict[_Turn, Any] = dict.fromkeys(turns)
         while answers:
-            alike = defaultdict(dict)  # type: ignore[var-annotated]
+            alike: dict[tuple[Any, ...], dict[_Turn, Sequence[Tensor]]] = defaultdict(dict)
             for turn, answer in answers.items():
                 turn.answers.put(answer)
                 if request := turn.requests.get():
@@ -81,9 +83,9 @@ class Batcher:
 
     @torch.no_grad()
     def _run_together(self, network: nn.Module, group: list[Sequence[Tensor]]) -> list[Any]:
-        outputs, rows = self.run(network, [torch.cat(column) for column in zip(*group, strict=True)]), len(group[0][0])
-        parts = (slice(place * rows, (place + 1) * rows) for place in range(len(group)))
-        return [_each(outputs, lambda output: output[part].clone()) for part in parts]  # noqa: B023
+        outputs = self.run(network, [torch.cat(column) for column in zip(*group, strict=True)])
+        parts = _each(outputs, lambda output: [part.clone() for part in output.chunk(len(group))])
+        return list(zip(*parts, strict=True)) if isinstance(outputs, tuple) else parts
 
 
 class _Turn:
@@ -110,9 +112,10 @@ class _Turn:
 
     def _wait(self) -> Any:
         if (answer := self.answers.get()) is CancelledError:
+            self.answers.put(answer)  # for a function that catches the error and asks again
             raise CancelledError
         return answer
 
 
-def _each(outputs: Any, change: Callable[[Tensor], Tensor]) -> Any:
+def _each(outputs: Any, change: Callable[[Tensor], Any]) -> Any:
     return tuple(map(change, outputs)) if isinstance(outputs, tuple) else change(outputs)

@@ -3,7 +3,7 @@
 import pickle
 import sys
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from concurrent.futures import CancelledError
 from contextlib import contextmanager
 from typing import Any
@@ -17,7 +17,7 @@ QUEUED = 3  # chunks for each worker
 PATIENCE = 4.0  # seconds to wait for the scheduler
 
 
-def run_on_cluster(work: Work, chunks: Iterator[list[Any]], address: str) -> Iterator[list[Any]]:
+def run_on_cluster(work: Work, chunks: Iterator[list[Any]], address: str) -> Generator[list[Any], None, None]:
     """The results of each chunk, in order. The scheduler gives the chunks of a lost worker to another."""
     with _connected(address) as client:
         if not client.nthreads():
@@ -38,7 +38,7 @@ def _connected(address: str) -> Iterator[Any]:
     try:
         import distributed
     except ImportError as error:
-        raise LimbalError("a scheduler needs Dask: pip install 'limbal[dask]'") from error
+        raise LimbalError("a scheduler needs limbal[dask]; in Limbal's checkout, run: pip install '.[dask]'") from error
 
     try:
         client = distributed.Client(address, timeout=PATIENCE, set_as_default=False)

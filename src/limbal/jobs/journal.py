@@ -32,8 +32,10 @@ class Journal:
             rows = list(journal)
     """
 
-    def __init__(self, folder: str | Path, settings: Mapping[str, Any], *, force: bool = False) -> None:
-        self.folder, self.path = Path(folder), Path(folder, NAME)
+    def __init__(
+        self, folder: str | Path, settings: Mapping[str, Any], *, force: bool = False, name: str = NAME
+    ) -> None:
+        self.folder, self.path = Path(folder), Path(folder, name)
         refuse_overwrite(self.path, force=True)
         with file_errors(self.path, "write"):
             self.folder.mkdir(parents=True, exist_ok=True)

@@ -6,13 +6,14 @@ import signal
 import threading
 import time
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from concurrent.futures import BrokenExecutor, Future, wait
 from contextlib import contextmanager
+from multiprocessing import resource_tracker
 from typing import Any
 
 import cloudpickle
-from joblib.externals.loky import get_reusable_executor
+from joblib.externals.loky import ProcessPoolExecutor
 
 from limbal.errors import LimbalError
 from limbal.jobs.work import Work, run_pickled
@@ -21,12 +22,18 @@ QUEUED = 3  # chunks for each worker, so that none runs dry while this process i
 AHEAD = 12  # chunks that this process may finish while it waits for an earlier one, as it does while workers start
 PATIENCE = 1.0  # seconds that workers get to finish their files when a job is stopped
 IDLE = 30  # seconds that a worker waits for another job
+ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+
+_spare: dict[int, ProcessPoolExecutor] = {}  # by their numbers of workers, so that the next job need not start any
 
 
-def run_locally(work: Work, chunks: Iterator[list[Any]], count: int, workers: int) -> Iterator[list[Any]]:
+def run_locally(work: Work, chunks: Iterator[list[Any]], count: int, workers: int) -> Generator[list[Any], None, None]:
     """The results of about `count` chunks, in order, from this process and `workers` − 1 others."""
     others, pickled = workers - 1, cloudpickle.dumps(work)
-    pool = get_reusable_executor(others, timeout=IDLE, initializer=_follow, initargs=(os.getpid(),))
+    pool = _spare.pop(others, None) or ProcessPoolExecutor(
+        others, timeout=IDLE, initializer=_follow, initargs=(os.getpid(),), env=ONE_THREAD
+    )
+    is_sound = True
     pending: deque[Future[bytes] | list[Any]] = deque()
 
     def running() -> list[Future[bytes]]:
@@ -49,9 +56,12 @@ def run_locally(work: Work, chunks: Iterator[list[Any]], count: int, workers: in
         while pending:
             yield first()
     except BrokenExecutor as error:
+        is_sound = False
         raise LimbalError("a worker was killed, perhaps for lack of memory; try fewer --workers") from error
     finally:
-        if wait(running(), PATIENCE).not_done:
+        if is_sound and not wait(running(), PATIENCE).not_done:
+            _spare[others] = pool
+        else:
             pool.shutdown(kill_workers=True)
 
 
@@ -61,6 +71,7 @@ def _ctrl_c_held() -> Iterator[None]:
     if not hasattr(signal, "pthread_sigmask"):
         yield
         return
+    resource_tracker.ensure_running()  # Starting it, as the first worker would, lifts the block.
     before = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
     try:
         yield

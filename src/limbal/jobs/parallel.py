@@ -2,7 +2,7 @@
 
 import math
 import sys
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import closing
 from dataclasses import dataclass
 from itertools import islice
@@ -20,7 +20,6 @@ from limbal.jobs.work import Work
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-CHUNK = 16
 TEMPLATE_COST = 0.02  # CPU-seconds to make the template of an image
 START_UP = 2.5  # CPU-seconds to start a worker
 CHUNK_SECONDS = 0.25  # long beside the cost of sending a chunk, and short enough for a progress bar
@@ -64,7 +63,7 @@ class Runner:
         is_batched = batch > 1 or self.device != "cpu"
         size = batch if is_batched else _chunk_size(cost, math.ceil(count / workers))
         work, chunks = Work(function, self.device if is_batched else None), _chunks(items, size)
-        results: Any
+        results: Generator[list[Any], None, None]
         if self.scheduler is not None:
             results = run_on_cluster(work, chunks, self.scheduler)
         elif workers > 1 and count > size:

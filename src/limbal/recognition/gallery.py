@@ -14,13 +14,14 @@ from joblib import cpu_count
 from limbal.errors import LimbalError, naming
 from limbal.io.files import read_file
 from limbal.io.manifests import Entry
-from limbal.jobs.parallel import CHUNK, run_each
+from limbal.jobs.parallel import Runner
 from limbal.recognition.gallery_file import GalleryFile, Identity, Label
 from limbal.recognition.matchers import likeliest
 from limbal.recognition.recogniser import Recogniser
 from limbal.recognition.templates import Template
 
 BLOCK = 8192  # templates that a thread searches at a time
+COMMIT = 16  # templates that are written at a time, since a commit takes about as long as making one
 
 
 @dataclass(frozen=True)
@@ -77,7 +78,7 @@ class Gallery:
         return self.file.add([(label, hashlib.sha256(features).digest(), features)])[0]
 
     def enroll_files(
-        self, entries: Sequence[Entry], workers: int | None = None
+        self, entries: Sequence[Entry], runner: Runner | None = None
     ) -> Iterator[tuple[Entry, Enrolment | LimbalError]]:
         """Add each file that its identity lacks, and yield its outcome once it is on disk. Those skipped come first."""
         new = []
@@ -91,9 +92,9 @@ class Gallery:
                 yield entry, Enrolment(added=False)
             else:
                 new.append((entry, label, digest))
-        templates = run_each(self.recogniser.template_of_file, [entry.path for entry, _, _ in new], workers)
+        templates = (runner or Runner()).each(self.recogniser.template_of_file, [entry.path for entry, _, _ in new])
         results = zip(new, templates, strict=True)
-        while batch := list(islice(results, CHUNK)):  # A commit takes about as long as making a template.
+        while batch := list(islice(results, COMMIT)):
             rows = [(*job[1:], self._stored(made)) for job, made in batch if isinstance(made, Template)]
             added = iter(self.file.add(rows))
             for (entry, label, digest), made in batch:
