@@ -17,6 +17,7 @@ from limbal.analysis.segmenter import Segmenter
 from limbal.errors import naming
 from limbal.io.files import write_file
 from limbal.io.images import read_image, write_image
+from limbal.io.notebook import Bar, card
 from limbal.io.pixels import encode
 
 
@@ -54,6 +55,15 @@ class Assessment(Measurement):
         *figures, quality = asdict(self).values()
         values = *figures, *quality.values(), self.quality.passed, self.quality.failures
         return dict(zip(COLUMNS, values, strict=True))
+
+    def _repr_html_(self) -> str:
+        figures, failures = asdict(self), self.quality.failures
+        full = {"grey_scale_use": 8, "iris_radius": max(200, self.iris_radius)}
+        quality = figures.pop("quality")
+        bars = {name: Bar(value, full.get(name, 100), name not in failures) for name, value in quality.items()}
+        verdict = f"fails on {', '.join(failures).replace('_', ' ')}" if failures else "passes"
+        cards = card("Measured", {}, figures) + card(f"ISO quality: {verdict}", {}, bars)
+        return f'<div style="display:flex;flex-wrap:wrap;gap:32px">{cards}</div>'
 
 
 COLUMNS = (*(f.name for f in fields(Measurement)), *(f"iso_{f.name}" for f in fields(Quality)), "passed", "failures")

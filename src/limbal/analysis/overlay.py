@@ -19,21 +19,22 @@ def mask_image(found: Segmentation) -> np.ndarray:
     return 255 * (found.mask > 0.5).byte().numpy()
 
 
+def boundaries(found: Segmentation) -> dict[str, Tensor]:
+    """Points (2, n) along the two eyelid curves, the limbus and the pupil. An ellipse ends where it starts."""
+    x = found.iris.centre[0] + found.iris.stretch[0].norm() * torch.linspace(-1.25, 1.25, 65)
+    upper, lower = (torch.stack([x, lid]) for lid in found.eyelids.at(x))
+    limbus, pupil = (ellipse.points(180)[:, [*range(180), 0]] for ellipse in (found.iris, found.pupil))
+    return {"upper_lid": upper, "lower_lid": lower, "limbus": limbus, "pupil": pupil}
+
+
 def overlay(image: np.ndarray, found: Segmentation) -> np.ndarray:
     """The image in RGB (H, W, 3), with its mask tinted and its two ellipses and two eyelid curves drawn."""
     picture, masked = np.dstack([image] * 3), mask_image(found) > 0
     picture[masked] = (1 - TINT) * picture[masked] + TINT * np.array(MASK)
     thickness = max(1, round(found.iris.radius.item() / 100))
-
-    def draw(points: Tensor, colour: tuple[int, int, int], closed: bool) -> None:
+    for colour, points in zip((EYELIDS, EYELIDS, LIMBUS, PUPIL), boundaries(found).values(), strict=True):
         fixed = (points.T * 2**SUBPIXEL_BITS).round().int().contiguous().numpy()
-        cv2.polylines(picture, [fixed], closed, colour, thickness, cv2.LINE_AA, SUBPIXEL_BITS)
-
-    x = found.iris.centre[0] + found.iris.stretch[0].norm() * torch.linspace(-1.25, 1.25, 65)
-    for lid in found.eyelids.at(x):
-        draw(torch.stack([x, lid]), EYELIDS, closed=False)
-    draw(found.iris.points(180), LIMBUS, closed=True)
-    draw(found.pupil.points(180), PUPIL, closed=True)
+        cv2.polylines(picture, [fixed], False, colour, thickness, cv2.LINE_AA, SUBPIXEL_BITS)
     return picture
 
 

@@ -11,7 +11,7 @@ def demo(
     seed: Annotated[int, typer.Option(min=0, help="Which eye to generate.")] = 0,
     force: Force = False,
 ) -> None:
-    """Generate an eye, edit each attribute down and up, and show the results on a page.
+    """Generate an eye, edit each attribute, recognise it from the side, and show the results on a page.
 
     Example: limbal demo -o limbal-demo
     """

@@ -9,6 +9,8 @@ from limbal.analysis.examination import examine
 from limbal.analysis.lifting import lift
 from limbal.analysis.resampling import to_array, to_tensor
 from limbal.eye.render import invented, render
+from limbal.io.notebook import card
+from limbal.recognition.pictures import strip_picture
 from limbal.recognition.recogniser import Recogniser
 
 
@@ -20,6 +22,15 @@ class Frontal:
     strip_unseen: np.ndarray  # 255 where `strip` shows no iris
     gaze: float  # of the photograph
     gaze_vertical: float
+
+    @property
+    def strip_picture(self) -> np.ndarray:
+        """The strip in RGB, to be looked at."""
+        return strip_picture(self.strip, self.strip_unseen > 0)
+
+    def _repr_html_(self) -> str:
+        figures = {"gaze": f"{self.gaze:.0f}°", "gaze vertical": f"{self.gaze_vertical:.0f}°"}
+        return card("Frontal", {"Seen from the front": self.image, "Strip": self.strip_picture}, figures)
 
 
 @torch.no_grad()

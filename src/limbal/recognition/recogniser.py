@@ -11,6 +11,7 @@ from limbal.analysis.examination import Examination, examine
 from limbal.analysis.resampling import to_tensor
 from limbal.analysis.segmenter import Segmenter, default_segmenter
 from limbal.errors import LimbalError, naming
+from limbal.io.notebook import Bar, card
 from limbal.recognition.matchers import GaborMatcher, Matcher, likeliest
 from limbal.recognition.templates import Template, read_source
 from limbal.recognition.unwrapping import Unwrapper, ray_traced
@@ -23,6 +24,10 @@ class Comparison:
     distance: float
     rotation: float  # degrees by which the second eye is rolled from the first, counter-clockwise
     match: bool
+
+    def _repr_html_(self) -> str:
+        figures = {"distance": Bar(self.distance, 0.5, self.match), "rotation": f"{self.rotation:.1f}°"}
+        return card("Match" if self.match else "No match", {}, figures)
 
 
 @dataclass(frozen=True)

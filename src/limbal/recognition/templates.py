@@ -10,6 +10,8 @@ import numpy as np
 from limbal.errors import FileError
 from limbal.io.files import reading, write_file
 from limbal.io.images import read_image
+from limbal.io.notebook import card
+from limbal.recognition.pictures import features_picture
 
 MAGIC = b"Limbal template\n"
 VERSION = 1
@@ -27,6 +29,10 @@ class Template:
 
     def __hash__(self) -> int:
         return hash(self._value())
+
+    def _repr_html_(self) -> str:
+        figures = {"settings": self.settings, "bytes": self.features.nbytes}
+        return card("Template", {"Features": features_picture(self.features)}, figures)
 
     def _value(self) -> tuple[str, str, tuple[int, ...], bytes]:
         return self.settings, self.features.dtype.str, self.features.shape, self.features.tobytes()

@@ -1,0 +1,101 @@
+"""What the page is told about an eye, an edit of it and a comparison of two, ready for JSON."""
+
+import math
+from base64 import b64encode
+from collections.abc import Iterator, Mapping
+from dataclasses import asdict
+from itertools import islice
+from typing import Any
+
+import numpy as np
+import torch
+
+from limbal.analysis.measurement import Measurement
+from limbal.analysis.overlay import boundaries
+from limbal.analysis.quality import Quality
+from limbal.analysis.resampling import to_array, to_tensor
+from limbal.analysis.segmentation import Segmentation
+from limbal.analysis.strips import unwrap
+from limbal.editing.problem import Problem, Trial
+from limbal.editing.solvers import gauss_newton
+from limbal.errors import UnreachableError
+from limbal.io.images import data_uri
+from limbal.io.pixels import encode
+from limbal.recognition.frontal import frontalize
+from limbal.recognition.pictures import disagreement_picture, strip_picture
+from limbal.studio.sources import Source
+
+Answer = dict[str, Any]
+
+MOST_TRIALS = 12
+
+
+def opened(source: Source) -> Answer:
+    """The starting image, and the range of each slider."""
+    editor = source.editor
+    view = _view(editor.image, editor.start.found, editor.measured, source.note)
+    return view | {"name": source.name, "notice": source.notice, "ranges": ranges(editor.measured)}
+
+
+def ranges(start: Measurement) -> dict[str, tuple[int, int]]:
+    """What an ordinary image can reach, in whole numbers that take in the starting values."""
+    radius, opening = start.iris_radius, start.eyelid_opening
+    reach = {
+        "pupil_ratio": (20, 70),
+        "pupil_radius": (0.2 * radius, 0.7 * radius),
+        "iris_radius": (0.75 * radius, 1.25 * radius),
+        "sharpness": (start.sharpness / 4, min(max(2 * start.sharpness, 10), 90)),
+        "eyelid_opening": (0.6 * opening, min(1.1 * opening, 2 * radius - 1)),
+        "gaze": (-60, 60),
+        "gaze_vertical": (-30, 30),
+        "roll": (-20, 20),  # an edit can roll further, but the matcher would not follow
+    }
+    values = {name: round(getattr(start, name, 0)) for name in reach}
+    return {
+        name: (min(math.ceil(low), values[name]), max(math.floor(high), values[name]))
+        for name, (low, high) in reach.items()
+    }
+
+
+def edited(source: Source, targets: Mapping[str, Any]) -> Answer:
+    def hasty(problem: Problem) -> Iterator[Trial]:
+        """The usual solver, but it gives up soon, and before the slow search for what could be reached."""
+        yield from islice(gauss_newton(problem), MOST_TRIALS)
+        asked = " with ".join(f"{name.replace('_', ' ')} {value:g}" for name, value in targets.items())
+        raise UnreachableError(f"this eye cannot reach {asked}")
+
+    editor = source.editor
+    result = editor.edit(**targets, solver=hasty)
+    view = _view(result.image, result.found, result.measured, source.edit_note)
+    return view | {"distance": result.identity_distance, "threshold": editor.recogniser.matcher.threshold()}
+
+
+def compared(reference: Source, probe: Source) -> Answer:
+    first, second, recogniser = reference.editor.template, probe.editor.template, reference.editor.recogniser
+    frontal = frontalize(probe.editor.image)
+    return asdict(recogniser.compare(first, second)) | {
+        "threshold": recogniser.matcher.threshold(),
+        "frontal": _noted(frontal.image, probe.edit_note),
+        "frontal_strip": data_uri(frontal.strip_picture),
+        "disagreement": data_uri(disagreement_picture(first.features, second.features)),
+    }
+
+
+@torch.no_grad()
+def _view(image: np.ndarray, found: Segmentation, measured: Measurement, note: str) -> Answer:
+    pixels = to_tensor(image)
+    strip, quality = unwrap(pixels, found), Quality.of(pixels, found)
+    return {
+        "image": _noted(image, note),
+        "size": image.shape[::-1],
+        "boundaries": {name: line.T.double().round(decimals=1).tolist() for name, line in boundaries(found).items()},
+        "strip": data_uri(strip_picture(to_array(strip.pixels), strip.mask.numpy() < 0.5)),
+        "measured": asdict(measured),
+        "quality": asdict(quality),
+        "failures": quality.failures,
+    }
+
+
+def _noted(image: np.ndarray, note: str) -> str:
+    """The picture on the page is the file to download, so it carries its note however it is saved."""
+    return "data:image/png;base64," + b64encode(encode(image, "PNG", note)).decode()
