@@ -6,12 +6,13 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from limbal.analysis.attributes import ATTRIBUTES
 from limbal.analysis.examination import Examination, examine
 from limbal.analysis.lifting import lift
 from limbal.analysis.measurement import Measurement
@@ -31,6 +32,7 @@ from limbal.editing.solvers import SOLVERS, Solver
 from limbal.errors import LimbalError
 from limbal.eye.sampling import sample
 from limbal.io.images import as_saved
+from limbal.io.notebook import card
 from limbal.recognition.recogniser import Recogniser
 from limbal.recognition.templates import Template
 
@@ -50,6 +52,7 @@ class Edit:
     latent: Tensor = field(repr=False)
     decoder: Decoder = field(repr=False)
     found: Segmentation = field(repr=False)
+    reached: Mapping[str, float] = field(repr=False)  # each target as measured, a roll and custom ones included
 
     @cached_property
     @torch.no_grad()
@@ -59,6 +62,10 @@ class Edit:
         if invented is not None:
             mask[invented.numpy()] = INVENTED
         return mask
+
+    def _repr_html_(self) -> str:
+        figures = {name: getattr(self.measured, name) for name in ATTRIBUTES} | dict(self.reached)
+        return card("Edit", {"Edited": self.image}, figures | {"identity_distance": self.identity_distance})
 
 
 class Editor:
@@ -71,12 +78,11 @@ class Editor:
     def __init__(
         self, source: Source, *, turn: Turn = "camera", segmenter: Segmenter | None = None, gate: bool = True
     ) -> None:
-        if turn not in ("camera", "eye"):
-            raise LimbalError(f"expected to turn the camera or the eye, got {turn!r}")
+        check_turn(turn)
         self.recogniser = Recogniser(segmenter=segmenter or default_segmenter())
         self.original, decoder = _start(source, turn == "camera")
         self.start = examine(self.original, self.recogniser.segmenter)
-        if gate and (isinstance(source, int | np.integer) or getattr(decoder, "seeded", False)):
+        if gate and (isinstance(source, int | np.integer) or (decoder and decoder.seeded)):
             check_quality(self.original, self.start.found)
         self.decoder = decoder or SceneDecoder(
             lift(self.original, self.start.found, whole_eye=turn == "eye"), turn == "camera"
@@ -116,12 +122,14 @@ class Editor:
         max_steps: int = 2000,
         filters: FilterBank | None = None,
         save_as: str | Path = "edit.png",
+        explain: bool = True,
     ) -> Edit:
         """Meet each target within `tolerance`, while what should not follow it stays within twice that.
 
         `custom` maps differentiable functions of the image tensor to their targets. `roll` counts from the starting
-        image. A target out of reach raises `UnreachableError`. Nothing is written, but if the result is going to be
-        a JPEG, name it in `save_as` and its losses are allowed for.
+        image. A target out of reach raises `UnreachableError`, which takes a few seconds to `explain` what can be
+        reached. Nothing is written, but if the result is going to be a JPEG, name it in `save_as` and its losses are
+        allowed for.
         """
         named = {
             "pupil_radius": pupil_radius,
@@ -145,14 +153,16 @@ class Editor:
             weights = replace(weights, mask=0.0)
         saved = partial(as_saved, save_as)
         problem = Problem(self.decoder, goals, weights, segmenter, filters, self.original, found, saved)
-        trial, steps = Search(SOLVERS[solver] if isinstance(solver, str) else solver, max_steps).solve(problem)
+        search = Search(SOLVERS[solver] if isinstance(solver, str) else solver, max_steps, explain)
+        trial, steps = search.solve(problem)
 
         image = trial.image.detach()
-        with torch.no_grad():
-            end = examine(image, segmenter)
+        with torch.no_grad():  # The trial's own boundaries serve, unless they would keep its graph alive.
+            end = examine(image, segmenter if trial.found.gaze.requires_grad else lambda _: trial.found)  # type: ignore[arg-type]
         distance = self.recogniser.compare(self.template, self._template(image, end)).distance
         measured = Measurement.of(image, end.found)
-        return Edit(trial.pixels, measured, distance, steps, trial.latent.detach(), self.decoder, end.found)
+        reached = {goal.name: value.item() for goal, value in zip(goals, trial.values, strict=True) if not goal.held}
+        return Edit(trial.pixels, measured, distance, steps, trial.latent.detach(), self.decoder, end.found, reached)
 
     def _template(self, image: Tensor, seen: Examination) -> Template:
         return Template(self.recogniser.matcher.settings, self.recogniser.encode(image, seen))
@@ -175,6 +185,11 @@ edit.__signature__ = inspect.signature(
 ).replace(  # type: ignore[attr-defined]
     parameters=[_own[0], *_request[1:], *_own[1:-1]]
 )
+
+
+def check_turn(turn: str) -> None:
+    if turn not in get_args(Turn):
+        raise LimbalError(f"expected to turn the camera or the eye, got {turn!r}")
 
 
 @torch.no_grad()

@@ -1,7 +1,7 @@
 """The `photo` and `eye` decoders: a latent that moves a scene of the eye model."""
 
 import math
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from types import SimpleNamespace
 
@@ -39,6 +39,7 @@ HOLDS = {
     "eyelid_opening": ("opening", 0.8),
     "sharpness": ("tissue", math.inf),
 }
+BLUR_SLOPE = 1.4  # about how far the log-odds of an iris's sharpness fall for each pixel² of blur
 
 
 class SceneDecoder(Decoder):
@@ -123,6 +124,29 @@ class SceneDecoder(Decoder):
             "gaze_vertical": move.gaze_vertical,
             "roll": move.roll,
         }
+
+    def latent_of(self, **controls: float) -> Tensor:
+        """The latent that moves these `CONTROLS`, each in its own unit, and no others."""
+        return torch.tensor([controls.get(name, 0.0) for name in CONTROLS]) / self.units
+
+    def towards(self, now: Mapping[str, float], targets: Mapping[str, float]) -> Tensor:
+        """A guess at the latent that takes an image with the attributes `now` to the targets, without rendering."""
+        wanted = {**now, **targets}
+        if "iris_radius" in implied(targets) - targets.keys():
+            wanted["iris_radius"] = 100 * wanted["pupil_radius"] / wanted["pupil_ratio"]
+        if "pupil_radius" in targets:
+            wanted["pupil_ratio"] = 100 * wanted["pupil_radius"] / wanted["iris_radius"]
+        zoom, opening = wanted["iris_radius"] / now["iris_radius"], now["eyelid_opening"]
+        odds = torch.tensor([now["sharpness"], wanted["sharpness"]]).div(100).logit(1e-4)
+        return self.latent_of(
+            dilation=wanted["pupil_ratio"] - now["pupil_ratio"],
+            zoom=math.log(zoom),
+            opening=(targets.get("eyelid_opening", zoom * opening) / zoom - opening) / float(self.scene.camera.scale),
+            defocus=float(odds[0] - odds[1]) / BLUR_SLOPE,
+            gaze=wanted["gaze"] - now["gaze"],
+            gaze_vertical=wanted["gaze_vertical"] - now["gaze_vertical"],
+            roll=targets.get("roll", 0.0),
+        )
 
     def steady(self, latent: Tensor) -> Tensor:
         return render(self.scene_at(latent, steady=True))

@@ -1,0 +1,171 @@
+from enum import StrEnum
+from functools import partial
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from limbal.cli.common import (
+    AsJson,
+    Device,
+    MatcherName,
+    Pattern,
+    Scheduler,
+    SegmenterFile,
+    Workers,
+    complain,
+    printable,
+    recogniser_from,
+    resumable,
+    show,
+)
+from limbal.cli.edit import Fit, Turn
+from limbal.errors import LimbalError
+
+Output = Annotated[Path, typer.Option("--output", "-o", help="The folder to write.")]
+Turning = Annotated[Turn, typer.Option(help="What moves to change the gaze.")]
+StartAgain = Annotated[bool, typer.Option("--force", help="Start again, in place of what the folder holds.")]
+
+
+class Source(StrEnum):
+    EYE = "eye"
+    STYLEGAN = "stylegan"
+
+
+def augment(
+    data: Annotated[Path, typer.Argument(help="A folder of images, a CSV manifest or one image.")],
+    output: Output,
+    per_image: Annotated[
+        int | None, typer.Option(min=1, help="Variants of each image. [default: one for each point of a grid, or 8]")
+    ] = None,
+    vary: Annotated[
+        list[str] | None,
+        typer.Option(
+            help="One for each attribute: pupil-ratio, pupil-radius, iris-radius, sharpness, eyelid-opening, gaze, "
+            "gaze-vertical or roll. VALUES is a range 25:65, a grid -50:50:10 or a list 20,40; with % they are shares "
+            "of each image's own value. [default: pupil-ratio=25:65 and sharpness=50%:120%]",
+            metavar="NAME=VALUES",
+        ),
+    ] = None,
+    seed: Annotated[int, typer.Option(min=0, help="Decides the draws.")] = 0,
+    turn: Turning = Turn.CAMERA,
+    masks: Annotated[bool, typer.Option("--masks", help="Also write masks: 255 iris, 128 invented.")] = False,
+    pattern: Pattern = None,
+    segmenter: SegmenterFile = None,
+    workers: Workers = None,
+    scheduler: Scheduler = None,
+    device: Device = "cpu",
+    force: StartAgain = False,
+    as_json: AsJson = False,
+) -> None:
+    """Make variants of every image in a data set. If it stops, the same command carries on.
+
+    Example: limbal augment eyes/ -o more/ --per-image 8 --vary pupil-ratio=25:65 --vary gaze=-30:30
+    """
+    spreads = {name: values for name, _, values in (text.partition("=") for text in vary or [])}
+    if not all(spreads.values()) or len(spreads) < len(vary or []):
+        raise typer.BadParameter("give each attribute once, as in --vary pupil-ratio=25:65")
+    _check_spreads(spreads)
+
+    from limbal import datasets
+    from limbal.analysis.segmenter import Segmenter
+    from limbal.jobs.parallel import Runner
+
+    with resumable():
+        summary = datasets.augment(
+            data,
+            output,
+            per_image=per_image,
+            vary=spreads,
+            seed=seed,
+            turn=turn.value,
+            masks=masks,
+            pattern=pattern,
+            segmenter=Segmenter(segmenter),
+            runner=Runner(workers, scheduler, device),
+            force=force,
+        )
+    for failure in summary.left_out:
+        complain(failure)
+    record = {"manifest": str(summary.manifest), "images": summary.images, "failures": len(summary.left_out)}
+    text = f"{printable(str(summary.manifest))}: {summary.images:,} images"
+    show(record, text + f"; failures.csv lists {len(summary.left_out):,} failed" * bool(summary.left_out), as_json)
+    if summary.left_out:
+        raise typer.Exit(1)
+
+
+def generate(
+    output: Output,
+    identities: Annotated[int, typer.Option(min=1, help="The number of eyes.")] = 100,
+    samples: Annotated[int, typer.Option(min=1, help="Captures of each eye, at each gaze of a grid.")] = 10,
+    seed: Annotated[int, typer.Option(min=0, help="Sets with different seeds share no eye.")] = 0,
+    gaze: Annotated[
+        str, typer.Option(help="Degrees: a grid -50:50:10, a list 0,30 or a range -30:30.", metavar="VALUES")
+    ] = "0",
+    gaze_vertical: Annotated[str, typer.Option(help="The same, upwards.", metavar="VALUES")] = "0",
+    turn: Turning = Turn.CAMERA,
+    look: Annotated[str | None, typer.Option(help="The eye model's camera: twin, ring, single or dim.")] = None,
+    decoder: Annotated[Source, typer.Option(help="What draws the eyes.")] = Source.EYE,
+    weights: Annotated[Path | None, typer.Option(help="For stylegan: Limbal's generator, or NVIDIA's .pkl.")] = None,
+    truncation: Annotated[float | None, typer.Option(help="For stylegan: 0 is the mean eye. [default: 1]")] = None,
+    label: Annotated[int | None, typer.Option(min=0, help="For a conditional stylegan: the class.")] = None,
+    fit: Annotated[Fit | None, typer.Option(help="For stylegan: how a square fills 640×480.")] = None,
+    avoid: Annotated[Path | None, typer.Option(help="Skip eyes that match one in it.", metavar="GALLERY")] = None,
+    gate: Annotated[bool, typer.Option(help="Skip what fails the ISO quality checks.")] = True,
+    masks: Annotated[bool, typer.Option(help="Write a mask of the visible iris for each image.")] = True,
+    matcher: MatcherName = "gabor",
+    segmenter: SegmenterFile = None,
+    workers: Workers = None,
+    scheduler: Scheduler = None,
+    device: Device = "cpu",
+    force: StartAgain = False,
+    as_json: AsJson = False,
+) -> None:
+    """Make a synthetic data set of new eyes. If it stops, the same command carries on.
+
+    Example: limbal generate -o eyes/ --identities 100 --samples 10
+    """
+    given = {"truncation": truncation, "label": label, "fit": fit and fit.value}
+    options = {name: value for name, value in given.items() if value is not None}
+    if decoder != Source.STYLEGAN and (weights or options):
+        raise typer.BadParameter("--weights, --truncation, --label and --fit go with --decoder stylegan")
+    if decoder != Source.EYE and look:
+        raise typer.BadParameter("--look goes with --decoder eye")
+    _check_spreads({"gaze": gaze, "gaze_vertical": gaze_vertical})
+
+    from limbal import datasets
+    from limbal.editing.stylegan.decoder import StyleGANDecoder
+    from limbal.jobs.parallel import Runner
+
+    stylegan = partial(StyleGANDecoder, **options)  # type: ignore[arg-type]
+    with resumable():
+        summary = datasets.generate(
+            output,
+            identities=identities,
+            samples=samples,
+            seed=seed,
+            gaze=gaze,
+            gaze_vertical=gaze_vertical,
+            turn=turn.value,
+            look=look,
+            decoder=partial(stylegan, stylegan(weights).generator) if decoder == Source.STYLEGAN else None,
+            gate=gate,
+            masks=masks,
+            avoid=avoid,
+            recogniser=recogniser_from(matcher, segmenter, "ray-traced"),
+            runner=Runner(workers, scheduler, device),
+            force=force,
+        )
+    record = {"manifest": str(summary.manifest), "images": summary.images, "identities": identities}
+    text = f"{printable(str(summary.manifest))}: {summary.images:,} images of {identities:,} identities"
+    skipped = len(summary.left_out)
+    show(record | {"skipped": skipped}, text + f"; skipped.csv lists {skipped:,} skipped" * bool(skipped), as_json)
+
+
+def _check_spreads(spreads: dict[str, str]) -> None:
+    from limbal.datasets.variation import Variation
+
+    try:
+        Variation.of(spreads)
+    except LimbalError as error:
+        raise typer.BadParameter(str(error)) from error

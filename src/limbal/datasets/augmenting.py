@@ -1,0 +1,151 @@
+"""`augment`: variants of every image of a data set."""
+
+import logging
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass
+from hashlib import sha256
+from pathlib import Path
+
+import numpy as np
+
+from limbal.analysis.attributes import ATTRIBUTES
+from limbal.analysis.segmenter import Segmenter, default_segmenter
+from limbal.datasets.folder import IMAGES, MANIFEST, MASKS, Part, Row, SetFolder, Summary
+from limbal.datasets.sources import check_counts, digest_of, number_of, read_sources
+from limbal.datasets.variants import draw_variant
+from limbal.datasets.variation import Values, Variation
+from limbal.editing.editor import Edit, Editor, Turn, check_turn
+from limbal.errors import FileError, LimbalError
+from limbal.io.images import read_image
+from limbal.io.manifests import Entry
+from limbal.io.outputs import picture_names
+from limbal.jobs.parallel import Runner
+from limbal.jobs.progress import tracked
+
+USUAL_COUNT = 8
+MOST_VARIANTS = 100_000  # of one image
+SHARE = 8  # variants to an item of the job: enough to pay for lifting the image
+VARIANT_COST = 0.15  # CPU-seconds
+
+
+def augment(
+    data: str | Path,
+    output: str | Path,
+    *,
+    per_image: int | None = None,
+    vary: Mapping[str, Values] | None = None,
+    seed: int = 0,
+    turn: Turn = "camera",
+    masks: bool = False,
+    pattern: str | None = None,
+    segmenter: Segmenter | None = None,
+    runner: Runner | None = None,
+    force: bool = False,
+) -> Summary:
+    """Write variants of each image of a folder or a manifest, with `manifest.csv` and `failures.csv`.
+
+    `vary` gives each attribute a range ("25:65"), a grid ("-50:50:10") or a list. There are `per_image` variants: by
+    default one for each point of the grid, or 8 if there is none. The same call carries on from where it stopped.
+    """
+    data, output, variation = Path(data), Path(output), Variation.of(vary)
+    count = _count(variation, per_image)
+    check_counts(seed, per_image=count)
+    check_turn(turn)
+    _keep_apart(data, output)
+    entries = read_sources(data, pattern)
+    names = _names(entries, output)
+    if not entries[0].subject:
+        logging.getLogger(__name__).warning(
+            "%s: the paths do not tell the identities, so the manifest will name none; "
+            "give --pattern or a CSV manifest if you need them",
+            data,
+        )
+    task = _Task(variation, count, seed, turn, masks, segmenter or default_segmenter())
+    labels = repr([(entry.key, *entry.identity, entry.session, entry.gaze) for entry in entries])
+    settings = {"command": "augment", "vary": variation.settings, "per-image": count, "seed": seed, "turn": turn}
+    settings |= {"masks": masks, "data": f"{len(entries)} images, {sha256(labels.encode()).hexdigest()[:12]}"}
+    items = [(*source, first) for source in zip(entries, names, strict=True) for first in range(0, count, SHARE)]
+
+    with SetFolder(output, settings | {"segmenter": digest_of(task.segmenter)}, "failures.csv", force) as folder:
+        done = {record["item"] for record in folder.records() if folder.is_whole(record) and not record["unread"]}
+        todo = [number for number in range(len(items)) if number not in done]
+        parts = (runner or Runner()).each(task, [items[number] for number in todo], VARIANT_COST * min(count, SHARE))
+        for number, part in zip(todo, tracked(parts, "Augmenting", len(todo)), strict=True):
+            entry, _, first = items[number]
+            if isinstance(part, LimbalError):
+                miss = {"source": entry.key, "error": str(part).removeprefix(f"{entry.path}: ")}
+                folder.add(number, Part(misses=[] if first else [miss]), unread=True)
+            else:
+                folder.add(number, part, unread=False)
+        asked = [f"asked_{name}" for name in variation.settings]
+        measured = [f"measured_{name}" for name in dict.fromkeys([*ATTRIBUTES, *variation.settings])]
+        columns = ["path", "subject", "eye", "session", "gaze", *["mask"] * masks, "source", "identity_distance"]
+        return folder.finish([*columns, *asked, *measured], ["source", "variant", *asked, "error"])
+
+
+@dataclass(frozen=True)
+class _Task:
+    """Makes a share of one image's variants. They depend on its name and the seed, and on no other image."""
+
+    variation: Variation
+    count: int
+    seed: int
+    turn: Turn
+    masks: bool
+    segmenter: Segmenter
+
+    def __call__(self, item: tuple[Entry, str, int]) -> Part:
+        (entry, name, first), part = item, Part()
+        editor = Editor(read_image(entry.path), turn=self.turn, segmenter=self.segmenter)
+        seeds = number_of(entry.key), self.seed
+        points = self.variation.plan(np.random.default_rng([0, *seeds]), self.count)
+        for number in range(first, min(first + SHARE, self.count)):
+            variant = draw_variant(editor, self.variation, np.random.default_rng([1 + number, *seeds]), points[number])
+            row = {"source": entry.key} | {f"asked_{key}": value for key, value in variant.asked.items()}
+            if isinstance(result := variant.result, LimbalError):
+                part.misses.append(row | {"variant": number, "error": str(result)})
+            else:
+                row |= _described(entry, variant.asked, result)
+                mask, digits = result.mask if self.masks else None, len(str(self.count - 1))
+                part.add(f"{name}_{number:0{digits}}", result.image, mask, "Edited by Limbal", row)
+        return part
+
+
+def _described(entry: Entry, asked: Mapping[str, float], result: Edit) -> Row:
+    labels = {"subject": entry.subject, "eye": entry.eye, "session": entry.session}
+    measured = {f"measured_{name}": value for name, value in {**asdict(result.measured), **result.reached}.items()}
+    return labels | measured | {"gaze": asked.get("gaze", entry.gaze), "identity_distance": result.identity_distance}
+
+
+def _count(variation: Variation, per_image: int | None) -> int:
+    if per_image is None:
+        per_image = USUAL_COUNT if variation.is_random and variation.points == 1 else variation.points
+    if per_image > MOST_VARIANTS:
+        raise LimbalError(f"expected at most {MOST_VARIANTS:,} variants of an image, got {per_image:,}")
+    if per_image > variation.points and not variation.is_random:
+        raise LimbalError(
+            f"these values give only {variation.points} different variants, not {per_image}; "
+            "leave out --per-image, or vary a range too"
+        )
+    return per_image
+
+
+def _keep_apart(data: Path, output: Path) -> None:
+    """Variants must never turn up among the sources of a later run, nor replace their manifest."""
+    source, target = data.resolve(), output.resolve()
+    if source == target / MANIFEST or (source.is_dir() and target.is_relative_to(source)):
+        raise FileError(f"{output}: cannot write among the sources; choose a folder outside {data}")
+
+
+def _names(entries: Sequence[Entry], output: Path) -> list[str]:
+    """Where each image's variants go, below the folder of images and without a suffix."""
+    names, ours = (
+        picture_names([entry.path for entry in entries]),
+        [output.resolve() / IMAGES, output.resolve() / MASKS],
+    )
+    for entry in entries:
+        if any(map(entry.path.resolve().is_relative_to, ours)):
+            raise FileError(f"{output}: cannot write among the sources, such as {entry.path}; choose another folder")
+        if entry.path not in names:
+            raise FileError(f"{entry.path}: this file is listed twice, under different paths")
+    return [names[entry.path].as_posix().removesuffix(".png") for entry in entries]

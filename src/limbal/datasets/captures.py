@@ -1,0 +1,118 @@
+"""Captures of a new identity, from the eye model or from any decoder of seeds."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from limbal.analysis.lifting import lift
+from limbal.analysis.resampling import to_array, to_tensor
+from limbal.analysis.segmentation import Segmentation
+from limbal.analysis.segmenter import Segmenter
+from limbal.analysis.shapes import Ellipse
+from limbal.editing.decoders import Decoder
+from limbal.editing.scene_decoder import SceneDecoder
+from limbal.eye.render import outlines, render, visible_iris
+from limbal.eye.sampling import sample
+from limbal.eye.scene import Scene
+
+Decoders = Callable[[int], Decoder]  # from a seed to the decoder that starts at its image
+Pose = tuple[float, float]  # gaze and vertical gaze
+
+FRONTAL = 0.0, 0.0
+ELLIPSE = "x", "y", "major", "minor", "angle"
+LABELS = (
+    *("gaze", "gaze_vertical", "pupil_ratio"),
+    *(f"{edge}_{name}" for edge in ("pupil", "iris") for name in ELLIPSE),
+)
+
+
+@dataclass(frozen=True)
+class Capture:
+    image: np.ndarray
+    truth: Scene | None = None  # if the eye model drew it
+
+    def labels(self, found: Segmentation) -> dict[str, float]:
+        """The `LABELS`: exact if there is a `truth`, and otherwise as they were `found`."""
+        if self.truth:
+            state, edges = self.truth.state, [Ellipse.fit(points) for points in outlines(self.truth)]
+            figures = [state.gaze, state.gaze_vertical, state.pupil_ratio]
+        else:
+            figures, edges = [*found.gaze, 100 * found.pupil_radius / found.iris.radius], [found.pupil, found.iris]
+        return dict(zip(LABELS, map(float, [*figures, *_figures(edges[0]), *_figures(edges[1])]), strict=True))
+
+
+@dataclass(frozen=True)
+class ModelEye:
+    """The eye model's identity with this seed."""
+
+    seed: int
+    moved: bool
+    look: str
+
+    def capture(self, number: int, pose: Pose) -> Capture:
+        scene = sample(self.seed, number, *pose, self.moved, self.look)
+        return Capture(to_array(render(scene)), scene)
+
+
+@dataclass(frozen=True)
+class DecodedEye:
+    """A decoder's identity with this seed. It has one image, and every other capture is an edit of that."""
+
+    seed: int
+    moved: bool
+    decoders: Decoders
+    segmenter: Segmenter
+
+    @cached_property
+    def first(self) -> np.ndarray:
+        decoder = self.decoders(self.seed)
+        return to_array(decoder(decoder.start))
+
+    @cached_property
+    def lifted(self) -> SceneDecoder:
+        image = to_tensor(self.first)
+        return SceneDecoder(lift(image, self.segmenter(image), whole_eye=not self.moved), self.moved)
+
+    def capture(self, number: int, pose: Pose) -> Capture:
+        if not number:
+            return Capture(self.first)
+        rng, state = np.random.default_rng([number, self.seed]), self.lifted.scene.state
+        turn = (0.0, 0.0) if pose == FRONTAL else (pose[0] - float(state.gaze), pose[1] - float(state.gaze_vertical))
+        latent = self.lifted.latent_of(
+            dilation=rng.uniform(-6, 6),
+            zoom=rng.uniform(0.04, 0.12),  # always nearer, so that a shift and a roll uncover little past the frame
+            opening=-abs(rng.normal(0, 0.4)),
+            defocus=rng.uniform(-0.2, 0.6),
+            gaze=turn[0],
+            gaze_vertical=turn[1],
+            roll=rng.normal(0, 2),
+            gain=rng.normal(0, 0.05),
+            right=rng.normal(0, 0.4),
+            down=rng.normal(0, 0.3),
+        )
+        scene = self.lifted.scene_at(latent)
+        camera = replace(scene.camera, noise=rng.uniform(0.006, 0.012), noise_seed=int(rng.integers(2**31)))
+        return Capture(to_array(render(replace(scene, camera=camera))))
+
+
+def exact_mask(scene: Scene) -> np.ndarray:
+    """255 on the visible iris. Only the part of the frame round the limbus is traced, which is much quicker."""
+    camera, limbus = scene.camera, outlines(scene)[1]
+    size = torch.tensor([camera.width, camera.height])
+    left, top = (limbus.amin(1) - 3).int().clamp(0 * size, size - 1).tolist()
+    right, bottom = (limbus.amax(1) + 4).int().clamp(1 + 0 * size, size).tolist()
+    crop = replace(camera, height=bottom - top, width=right - left, x=camera.x - left, y=camera.y - top)
+    mask = np.zeros((camera.height, camera.width), np.uint8)
+    mask[top:bottom, left:right] = 255 * visible_iris(replace(scene, camera=crop)).byte().numpy()
+    return mask
+
+
+def _figures(ellipse: Ellipse) -> list[Tensor]:
+    """Its centre, its semi-axes, and the angle of the major one, counter-clockwise from the image's right."""
+    minor, major = torch.linalg.eigvalsh(ellipse.stretch)
+    across, diagonal = ellipse.elongation
+    return [*ellipse.centre, major, minor, torch.atan2(-diagonal, across).rad2deg() / 2]

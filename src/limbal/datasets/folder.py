@@ -1,0 +1,133 @@
+"""The folder that a data set is written to: its pictures, its two tables, and the journal that a job resumes from."""
+
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from itertools import islice
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+
+from limbal.errors import FileError
+from limbal.io.files import file_errors, write_file
+from limbal.io.outputs import inside
+from limbal.io.pixels import encode
+from limbal.io.tables import write_table
+from limbal.jobs.journal import NAME, Journal
+
+IMAGES, MASKS, MANIFEST = "images", "masks", "manifest.csv"
+
+Row = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Summary:
+    """What a finished job made, over all its runs."""
+
+    manifest: Path
+    images: int
+    left_out: tuple[str, ...]  # one line for each image, variant or seed that is not in the set
+
+
+@dataclass
+class Part:
+    """What one item of a job made. Workers only encode it, so nothing reaches the disk before it is accepted."""
+
+    rows: list[Row] = field(default_factory=list)
+    misses: list[Row] = field(default_factory=list)  # each has an `error`
+    files: dict[str, bytes] = field(default_factory=dict)
+
+    def add(self, name: str, image: np.ndarray, mask: np.ndarray | None, note: str, row: Row) -> None:
+        paths = {"path": f"{IMAGES}/{name}.png"}
+        self.files[paths["path"]] = encode(image, "PNG", note)
+        if mask is not None:
+            paths["mask"] = f"{MASKS}/{name}.png"
+            self.files[paths["mask"]] = encode(mask, "PNG", f"Mask. {note}")
+        self.rows.append(paths | {key: _rounded(value) for key, value in row.items()})
+
+
+class SetFolder:
+    """Items are numbered from 0 and added in order. One that is added again replaces its earlier record.
+
+    `table` names the file that lists what was left out.
+    """
+
+    def __init__(self, path: Path, settings: Mapping[str, Any], table: str, force: bool) -> None:
+        self.path, self.tables = path, (path / MANIFEST, path / table)
+        with file_errors(path, "write"):
+            earlier = _files_of_earlier_job(path) if force else []
+            if not (force or (path / NAME).exists()):
+                self._refuse_others_files()
+            self.journal = Journal(path, settings, force=force)
+            for stale in (*earlier, *(self.tables if force else ()), *self._drafts()):
+                stale.unlink(missing_ok=True)
+                with suppress(OSError):
+                    stale.parent.rmdir()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self.journal.close()
+
+    def add(self, item: int, part: Part, **kept: object) -> None:
+        """Write a part's files, and then its record with whatever else is to be `kept`."""
+        for name, data in part.files.items():
+            write_file(inside(self.path, Path(name)), data, force=True)
+        self.journal.add({"item": item, "rows": part.rows, "misses": part.misses, **kept})
+
+    def records(self) -> Iterator[Row]:
+        """The latest record of each item, in order."""
+        count, again = 0, {}
+        for record in self.journal:
+            if record["item"] < count:
+                again[record["item"]] = record
+            count = max(count, record["item"] + 1)
+        count = 0
+        for record in self.journal:
+            if record["item"] == count:
+                yield again.get(count, record)
+                count += 1
+
+    def is_whole(self, record: Row) -> bool:
+        """Whether a record's files are all still there."""
+        return all((self.path / name).is_file() for name in _files_of(record))
+
+    def finish(self, columns: Sequence[str], miss_columns: Sequence[str]) -> Summary:
+        for path, key, header in zip(self.tables, ("rows", "misses"), (columns, miss_columns), strict=True):
+            rows = ([row.get(name) for name in header] for record in self.records() for row in record[key])
+            write_table(path, header, rows, force=True)
+        images, errors = 0, []
+        for record in self.records():
+            images += len(record["rows"])
+            errors += [f"{miss[miss_columns[0]]}: {miss['error']}" for miss in record["misses"]]
+        return Summary(self.tables[0], images, tuple(errors))
+
+    def _refuse_others_files(self) -> None:
+        for path in (*self.tables, self.path / IMAGES, self.path / MASKS):
+            if any(path.iterdir()) if path.is_dir() else path.exists():
+                raise FileError(f"{path}: already exists; use another folder, or --force to overwrite it")
+
+    def _drafts(self) -> list[Path]:
+        """Half-written files that a kill left."""
+        patterns = (f"{place}.limbal-*.part" for place in ("", f"{IMAGES}/**/", f"{MASKS}/**/"))
+        return [draft for pattern in patterns for draft in self.path.glob(pattern)]
+
+
+def _files_of(record: Row) -> list[str]:
+    return [row[column] for row in record["rows"] for column in ("path", "mask") if column in row]
+
+
+def _files_of_earlier_job(folder: Path) -> list[Path]:
+    """A job that starts again must not leave the last one's pictures among its own."""
+    files = []
+    with suppress(FileNotFoundError, KeyError, TypeError, ValueError), (folder / NAME).open("rb") as lines:
+        for line in islice(lines, 1, None):
+            files += [inside(folder, Path(name)) for name in _files_of(json.loads(line))]
+    return files
+
+
+def _rounded(value: object) -> object:
+    return round(value, 3) + 0.0 if isinstance(value, float) else value
