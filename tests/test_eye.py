@@ -9,12 +9,16 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from limbal.analysis.shapes import Ellipse
+from limbal.errors import LimbalError
 from limbal.eye import optics
-from limbal.eye.render import outlines, regions, render
+from limbal.eye.looks import LOOKS
+from limbal.eye.render import glints, light, outlines, regions, render, view_plane, visible_iris
 from limbal.eye.sampling import sample
-from limbal.eye.scene import Anatomy, State
-from limbal.eye.sensor import refocus
+from limbal.eye.scene import Anatomy, Camera, State
+from limbal.eye.sensor import capture, refocus
+from limbal.eye.textures.canvas import Canvas
 from limbal.eye.tissue import TISSUE, Annulus, TissueLaw
+from limbal.recognition.recogniser import compare, template
 
 quick = settings(max_examples=30, derandomize=True, deadline=None)
 ratios = st.floats(12, 80)
@@ -100,10 +104,61 @@ def test_the_pupil_ratio_is_the_one_seen_from_the_front(scene):
     assert float(100 * pupil.mean_radius / limbus.mean_radius) == pytest.approx(62, abs=0.3)
 
 
-def test_a_seed_gives_one_image_and_captures_share_their_iris():
-    assert torch.equal(render(sample(5)), render(sample(5)))
-    assert torch.equal(sample(5, 1).textures.iris, sample(5, 2).textures.iris)
-    assert not torch.equal(sample(5).textures.iris, sample(6).textures.iris)
+def test_a_capture_does_not_depend_on_what_was_sampled_before():
+    first = render(sample(5, 1))
+    render(sample(5, 2, gaze=30, look="ring"))
+    assert torch.equal(render(sample(5, 1)), first)
+    for other in range(6, 9):
+        sample(other)
+    assert torch.equal(render(sample(5, 1)), first)
+
+
+def test_captures_match_in_every_look_and_strangers_do_not(eye):
+    own, stranger = template(eye(5)), template(eye(6))
+    for number, look in enumerate(LOOKS, 1):
+        probe = template(eye(5, number, look=look))
+        assert compare(probe, own).match and compare(probe, own).distance > 0.05
+        assert not compare(probe, stranger).match
+
+
+@pytest.mark.parametrize("look", LOOKS)
+def test_a_look_has_its_own_lamps_and_keeps_the_eye(scene, look):
+    seen = sample(3, look=look)
+    assert torch.equal(seen.textures.iris, scene.textures.iris) and seen.state == scene.state
+    burnt = (glints(seen, *view_plane(seen.camera)) > 1).numpy()
+    assert cv2.connectedComponents(burnt.astype(np.uint8))[0] - 1 == len(LOOKS[look].lamps)
+    assert render(seen).shape == (480, 640)
+
+
+def test_an_unknown_look_is_refused_with_the_known_ones():
+    with pytest.raises(LimbalError, match=r"no look 'sepia'.*twin"):
+        sample(0, look="sepia")
+
+
+@pytest.mark.parametrize(("gaze", "moved"), [(0, True), (45, True), (-40, False)])
+def test_the_visible_iris_is_where_the_image_follows_the_iris_texture(gaze, moved):
+    scene = sample(3, gaze=gaze, moved=moved)
+    black, white = (
+        light(replace(scene, textures=replace(scene.textures, iris=torch.full_like(scene.textures.iris, grey))))
+        for grey in (0.0, 1.0)
+    )
+    mask, shown = visible_iris(scene), white - black
+    assert (shown[mask] > 0.1).float().mean() > 0.995
+    assert mask[shown > 0.8].float().mean() > 0.995
+
+
+def test_the_sensor_darkens_corners_bends_tones_and_sharpens_edges():
+    grey = torch.full((21, 21), 0.5)
+    assert capture(grey, Camera(vignetting=1.0))[[10, 0], [10, 0]].tolist() == pytest.approx([0.5, 0.5 / math.e])
+    assert float(capture(grey, Camera(gamma=2.0)).mean()) == pytest.approx(0.25)
+    grey[:, 10:] = 0.8
+    assert capture(grey, Camera(sharpening=1.0))[5, 8:12].tolist() == pytest.approx([0.5, 0.4, 0.9, 0.8])
+
+
+@pytest.mark.parametrize("pitch", [0.03, 0.2])
+def test_a_hair_covers_the_same_area_at_any_resolution(pitch):
+    depth = Canvas.over(-1, -1, 9, 9, pitch).hairs(np.array([[[0, 0], [3, 4], [6, 8]]]), np.array([0.1]))
+    assert depth.sum() * pitch**2 == pytest.approx(10 * 0.1 * (1 - 0.9 / 2.6), rel=0.02)
 
 
 @pytest.mark.parametrize(

@@ -78,7 +78,10 @@ class Regions:
 
 
 def regions(scene: Scene) -> Regions:
-    x, y = view_plane(scene.camera)
+    return _regions_at(scene, *view_plane(scene.camera))
+
+
+def _regions_at(scene: Scene, x: Tensor, y: Tensor) -> Regions:
     hit = optics.trace(scene.anatomy, optics.pose(scene.state), x, y)
     *_, outside = Annulus.of(scene.anatomy, scene.state.pupil_ratio).to_tissue(hit.iris)
     across, down = lids.face_at_rest(scene, x, y)
@@ -88,7 +91,7 @@ def regions(scene: Scene) -> Regions:
 
 
 def lashes(scene: Scene, x: Tensor, y: Tensor) -> Tensor:
-    """The opacity of a sampled scene's lashes and wet highlights at (x, y) in the view plane."""
+    """The opacity of a sampled scene's lashes, wet sparks and caruncle at (x, y) in the view plane."""
     if scene.textures.lashes is None:
         raise LimbalError("only a sampled scene knows where its lashes are")
     return scene.textures.lashes.at(*lids.face_at_rest(scene, x, y), "bilinear")
@@ -96,10 +99,15 @@ def lashes(scene: Scene, x: Tensor, y: Tensor) -> Tensor:
 
 def visible_iris(scene: Scene) -> Tensor:
     """The pixels (H, W) of a sampled scene's image that show iris, and no lid, lash or glint."""
-    x, y = view_plane(scene.camera)
-    parts = regions(scene)
+    camera = scene.camera
+    x, y = view_plane(camera)
+    rows, columns = (_extent(place.flatten().abs() < scene.anatomy.limbus_radius + 0.5) for place in (y, x))
+    x, y = x[:, columns], y[rows]
+    parts = _regions_at(scene, x, y)
     between = (parts.iris - parts.pupil) * parts.below_upper_lid * parts.above_lower_lid
-    return (between > 0.5) & (torch.maximum(lashes(scene, x, y), glints(scene, x, y)) < HIDING)
+    mask = torch.zeros(camera.height, camera.width, dtype=torch.bool)
+    mask[rows, columns] = (between > 0.5) & (torch.maximum(lashes(scene, x, y), glints(scene, x, y)) < HIDING)
+    return mask
 
 
 def outlines(scene: Scene, points: int = 64) -> tuple[Tensor, Tensor]:

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
+from functools import lru_cache
 
 import numpy as np
 import torch
@@ -9,15 +10,17 @@ from numpy.random import Generator
 
 from limbal.eye import lids
 from limbal.eye.layer import Layer
-from limbal.eye.looks import DEFAULT_LOOK, look_named
+from limbal.eye.looks import DEFAULT_LOOK, Look, look_named, ring_of
 from limbal.eye.render import view_plane
 from limbal.eye.scene import Anatomy, Camera, Scene, State, Textures
-from limbal.eye.textures.canvas import Canvas
-from limbal.eye.textures.face import paint_face
-from limbal.eye.textures.iris import paint_iris
+from limbal.eye.textures.canvas import Array, Canvas
+from limbal.eye.textures.face import Face, paint_face
+from limbal.eye.textures.iris import paint_iris, vary_iris
+from limbal.eye.textures.lighting import Lamps, light_face
 from limbal.eye.textures.surface import paint_glints, paint_sclera
 
-ZOOM_ROOM = 1.45  # how much more of the face is painted than the frame shows, so that an edit can step back
+# More of the face than a frame shows, so that the eye can turn and an edit can step back.
+WHOLE_FACE = Canvas.over(-28.0, -20.0, 28.0, 20.0, 0.055)
 
 
 @dataclass(frozen=True)
@@ -30,6 +33,18 @@ class Greys:
     skin: float
 
 
+@dataclass(frozen=True)
+class Person:
+    """What all the captures of one eye share."""
+
+    anatomy: Anatomy
+    greys: Greys
+    iris: Array  # from `paint_iris`
+    sclera: Layer
+    face: Face
+    pupil_ratio: float = 40.0  # on average
+
+
 def sample(
     seed: int,
     capture: int = 0,
@@ -38,43 +53,64 @@ def sample(
     moved: bool = True,
     look: str = DEFAULT_LOOK,
 ) -> Scene:
-    """An ordinary 640×480 view of the eye with this seed. Captures differ in pupil, lids, place, focus and light.
+    """An ordinary 640×480 view of the eye with this seed, through a camera with one of the `LOOKS`.
 
+    Captures differ in pupil, lids, lashes, roll, place, focus and light, and a little in the lie of the tissue.
     The gaze comes from the camera having `moved`, or else from the eye turning under still lids.
     """
-    look_named(look)
-    person, moment = np.random.default_rng([seed]), np.random.default_rng([seed, capture, 1])
-    anatomy = draw_anatomy(person, upper_lid=person.uniform(3.6, 5.6), lower_lid=person.uniform(4.8, 6.2))
-    iris = person.uniform(0.3, 0.5)
-    greys = Greys(person.uniform(0.03, 0.09), iris, iris + person.uniform(0.18, 0.3), person.uniform(0.62, 0.82))
+    moment = np.random.default_rng([seed, capture, 1])
+    return photograph(_person(seed), moment, look_named(look), gaze, gaze_vertical, moved)
+
+
+@lru_cache(maxsize=2)
+def _person(seed: int) -> Person:
+    return draw_person(np.random.default_rng([seed]))
+
+
+def draw_person(rng: Generator) -> Person:
+    anatomy = draw_anatomy(rng, upper_lid=rng.uniform(4.25, 5.5), lower_lid=rng.uniform(5.0, 6.1))
+    iris = rng.uniform(0.33, 0.5)
+    sclera = iris + rng.uniform(0.12, 0.22)
+    greys = Greys(rng.uniform(0.04, 0.1), iris, sclera, sclera + rng.uniform(0.0, 0.1))
+    return replace(_paint_person(rng, anatomy, greys, WHOLE_FACE), pupil_ratio=rng.uniform(32, 46))
+
+
+def photograph(
+    person: Person, moment: Generator, look: Look, gaze: float = 0.0, gaze_vertical: float = 0.0, moved: bool = True
+) -> Scene:
+    """One capture of a person, which `moment` decides."""
     state = State(
-        pupil_ratio=person.uniform(33, 45) + moment.uniform(-6, 6),
+        pupil_ratio=person.pupil_ratio + moment.uniform(-6, 6),
         gaze=gaze,
         gaze_vertical=gaze_vertical,
         roll=moment.normal(0, 2.5),
-        upper_lid=moment.normal(0, 0.3),
+        upper_lid=moment.uniform(-0.45, 0.45),
+        lower_lid=moment.normal(0, 0.15),
     )
-    camera = Camera(
-        x=319.5 + moment.normal(0, 14),
-        y=239.5 + moment.normal(0, 10),
-        scale=moment.uniform(17, 20.5),
+    usual = look.camera
+    camera = replace(
+        usual,
+        x=usual.x + moment.normal(0, 14),
+        y=usual.y + moment.normal(0, 10),
+        scale=usual.scale * moment.uniform(0.92, 1.08),
         face=gaze * moved,
         face_vertical=gaze_vertical * (1.0 if moved else lids.FOLLOWING),
-        defocus=moment.uniform(0.5, 1.1),
-        gain=moment.uniform(0.92, 1.08),
-        noise=moment.uniform(0.006, 0.012),
+        defocus=usual.defocus * moment.lognormal(0, 0.4),
+        gain=usual.gain * moment.uniform(0.9, 1.1),
+        noise=usual.noise * moment.uniform(0.8, 1.2),
         noise_seed=int(moment.integers(2**31)),
     )
-    return paint(person, moment, anatomy, state, camera, greys, ZOOM_ROOM)[0]
+    lamps = Lamps(np.array(look.lamps) * moment.uniform(0.92, 1.08) + moment.normal(0, 0.2, 2), look.lamp_size)
+    return _light(person, moment, state, camera, lamps)
 
 
 def draw_anatomy(rng: Generator, upper_lid: float, lower_lid: float) -> Anatomy:
     """An adult eye, with its lids this far above and below the centre of the limbus."""
     angle = np.linspace(0, math.tau, 64, endpoint=False)
     waves = np.arange(2, 9)[:, None]
-    ripples = rng.normal(0, 0.06 / waves**2) * np.cos(waves * angle + rng.uniform(0, math.tau, waves.shape))
-    half_width, middle, corner_height = rng.uniform(11, 15), rng.normal(0, 1.5), rng.normal(1.6, 0.9)
-    tilt = rng.normal(0, 0.05)
+    ripples = rng.normal(0, 0.045 / waves**2) * np.cos(waves * angle + rng.uniform(0, math.tau, waves.shape))
+    half_width, middle, corner_height = rng.uniform(11, 13.5), rng.normal(0, 1.0), rng.normal(1.8, 0.7)
+    tilt = rng.normal(0, 0.07)
     # Both lids pass through the same two corners.
     arch = np.array([middle**2 - half_width**2, -2 * middle, 1]) / (middle**2 - half_width**2)
     rises = np.array([[min(-upper_lid - corner_height, -1.0)], [max(lower_lid - corner_height, 1.0)]])
@@ -82,31 +118,46 @@ def draw_anatomy(rng: Generator, upper_lid: float, lower_lid: float) -> Anatomy:
         cornea_radius=rng.uniform(7.3, 8.2),
         asphericity=rng.uniform(-0.45, -0.1),
         limbus_radius=float(np.clip(rng.normal(5.92, 0.25), 5.3, 6.4)),
-        limbus_softness=rng.uniform(0.06, 0.2),
+        limbus_softness=rng.uniform(0.11, 0.22),
         iris_depth=rng.uniform(3.3, 4.0),
         iris_cone=float(np.clip(rng.normal(8.3, 3.3), 0, 16)),
-        pupil_offset=torch.tensor(rng.normal(0, (0.2, 0.14)), dtype=torch.float32),
+        pupil_offset=torch.tensor(rng.normal(0, (0.17, 0.12)), dtype=torch.float32),
         pupil_shape=torch.tensor(1 + ripples.sum(0) - 0.01 * np.cos(2 * angle), dtype=torch.float32),
         lids=torch.tensor(rises * arch + (corner_height, tilt, 0), dtype=torch.float32),
     )
 
 
 def paint(
-    person: Generator,
-    moment: Generator,
-    anatomy: Anatomy,
-    state: State,
-    camera: Camera,
-    greys: Greys,
-    room: float = 1.0,
+    person: Generator, moment: Generator, anatomy: Anatomy, state: State, camera: Camera, greys: Greys
 ) -> tuple[Scene, Layer]:
-    """Give an eye its textures, as fine as the camera resolves. Also returns the opacity of its lashes."""
+    """Paint just what any camera sees of any eye, under any lamps. Also returns the opacity of its lashes."""
     pitch = 1 / float(camera.scale)
     across, down = view_plane(camera)
-    x, y = lids.face_plane(state, camera, room * across[:, [0, -1]], room * down[[0, -1]])
-    canvas = Canvas(float(x.min()) - 1, float(y.min()) - 1, float(x.max()) + 1, float(y.max()) + 1, pitch)
-    iris = torch.from_numpy((greys.iris * paint_iris(person)).astype(np.float32))
-    sclera, glints = paint_sclera(person, greys.sclera), paint_glints(moment, pitch)
-    face, lashes = paint_face(person, moment, canvas, anatomy.lids.numpy(), greys.skin)
+    x, y = lids.face_plane(state, camera, across[:, [0, -1]], down[[0, -1]])
+    canvas = Canvas.over(float(x.min()) - 1, float(y.min()) - 1, float(x.max()) + 1, float(y.max()) + 1, pitch)
     anatomy = replace(anatomy, pupil_softness=max(float(anatomy.pupil_softness), 0.3 * pitch))
-    return Scene(anatomy, state, camera, Textures(greys.pupil, iris, sclera, glints, face, lashes)), lashes
+    scene = _light(_paint_person(person, anatomy, greys, canvas), moment, state, camera, _any_lamps(moment))
+    assert scene.textures.lashes
+    return scene, scene.textures.lashes
+
+
+def _any_lamps(rng: Generator) -> Lamps:
+    """One to three lamps, or a ring of them."""
+    if rng.random() < 0.25:
+        places = np.array(ring_of(int(rng.integers(6, 13)), rng.uniform(0.6, 1.3)))
+    else:
+        places = rng.normal(0, (0.8, 0.5), (rng.integers(1, 4), 2))
+    size = rng.uniform(0.06, 0.2)
+    return Lamps(places + rng.normal(0, 0.6, 2), (size, size * rng.uniform(1, 1.5)))
+
+
+def _paint_person(rng: Generator, anatomy: Anatomy, greys: Greys, canvas: Canvas) -> Person:
+    iris, sclera = paint_iris(rng), paint_sclera(rng, greys.sclera)
+    return Person(anatomy, greys, iris, sclera, paint_face(rng, canvas, anatomy.lids.numpy(), greys.skin))
+
+
+def _light(person: Person, moment: Generator, state: State, camera: Camera, lamps: Lamps) -> Scene:
+    iris = torch.from_numpy(person.greys.iris * vary_iris(moment, person.iris)).float()
+    glints = paint_glints(moment, lamps, person.face.canvas.pitch)
+    face, lashes = light_face(moment, person.face, lamps, camera)
+    return Scene(person.anatomy, state, camera, Textures(person.greys.pupil, iris, person.sclera, glints, face, lashes))

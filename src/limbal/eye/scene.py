@@ -63,6 +63,9 @@ class Camera:
     offset: Scalar = 0.0
     noise: Scalar = 0.0  # the standard deviation at white
     noise_seed: int = 0
+    vignetting: float = 0.0  # the corners get exp(−vignetting) of the light
+    gamma: float = 1.0  # the tone curve's exponent
+    sharpening: float = 0.0  # the strength of the camera's own unsharp mask
 
 
 @dataclass(frozen=True)
@@ -72,9 +75,9 @@ class Textures:
     pupil: float
     iris: Tensor  # (rows, angles), in tissue coordinates
     sclera: Layer  # on the eyeball, seen along its axis
-    glints: Layer  # the opacity of white reflections, about the cornea's centre of curvature
+    glints: Layer  # the opacity of white reflections, about the cornea's centre of curvature; above 1 they burn out
     face: Layer  # two channels: the share of the eyeball's light that passes lids and lashes, and the skin's own
-    lashes: Layer | None = None  # the opacity of the lashes and wet highlights that are painted into the face
+    lashes: Layer | None = None  # the opacity of what the face holds between the lids: lashes, sparks, the caruncle
 
 
 @dataclass(frozen=True)

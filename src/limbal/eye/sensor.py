@@ -1,4 +1,4 @@
-"""The lens and the sensor: focus, exposure and noise."""
+"""The lens and the sensor: focus, exposure, tone curve, sharpening and noise."""
 
 import math
 
@@ -12,7 +12,16 @@ from limbal.eye.scene import Camera, Scalar
 
 def capture(light: Tensor, camera: Camera) -> Tensor:
     """The image that a camera makes of the light (H, W) that reaches it."""
-    image = refocus(light, camera.defocus) * camera.gain + camera.offset
+    image = refocus(light, camera.defocus) * camera.gain
+    if camera.vignetting:
+        down, across = (torch.exp(-camera.vignetting / 2 * torch.linspace(-1, 1, size) ** 2) for size in image.shape)
+        image = image * down[:, None] * across
+    if camera.gamma != 1:
+        image = (camera.gamma * image.clamp(min=1e-3).log()).exp()
+    if camera.sharpening:
+        image = image.clamp(max=1.3)
+        image = torch.lerp(image, _soften(image), -camera.sharpening)
+    image = image + camera.offset
     if torch.is_tensor(camera.noise) or camera.noise:
         grain = torch.randn(image.shape, generator=torch.Generator().manual_seed(camera.noise_seed))
         image = image + camera.noise * grain * (0.2 + 0.8 * image.clamp(min=0)).sqrt()
@@ -36,3 +45,10 @@ def refocus(image: Tensor, variance: Scalar) -> Tensor:
         frequency = frequency / (1 + frequency**2 / 2)
     spectrum = torch.fft.rfft2(padded) * torch.exp((-variance / 2 * frequency).clamp(min=-30))
     return torch.fft.irfft2(spectrum, padded.shape)[margin : margin + height, margin : margin + width]
+
+
+def _soften(image: Tensor) -> Tensor:
+    """The mean of each pixel and the eight round it."""
+    padded = F.pad(image[None], (1, 1, 1, 1), "replicate")[0]
+    rows = padded[:-2] + padded[1:-1] + padded[2:]
+    return (rows[:, :-2] + rows[:, 1:-1] + rows[:, 2:]) / 9

@@ -1,120 +1,101 @@
-"""What lies in front of the eyeball: skin, lid margins, lashes and brows, and the light that falls on them."""
+"""What lies in front of one person's eyeball, before any light falls on it: skin, lid margins, lashes and brow."""
+
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.random import Generator
 
-from limbal.eye.layer import Layer
-from limbal.eye.textures.canvas import Array, Canvas, bump, step
+from limbal.eye.textures.canvas import Array, Canvas, Window, bump, soft_max, step
+from limbal.eye.textures.fissure import Fissure
+from limbal.eye.textures.hair import Lashes, grow_lower_lashes, grow_upper_lashes, paint_brow
+from limbal.eye.textures.skin import paint_folds, paint_grain, paint_relief
 
 
-def paint_face(rng: Generator, lighting: Generator, canvas: Canvas, lids: Array, grey: float) -> tuple[Layer, Layer]:
-    """The face layer of a scene, and the opacity of its lashes alone.
-
-    `rng` decides the person and `lighting` the capture. `grey` is that of the skin.
-    """
-    upper, lower = (np.polyval(curve[::-1], canvas.x) for curve in lids)
-    above, below = upper - canvas.y, canvas.y - lower
-    corners = np.sort(np.roots((lids[1] - lids[0])[::-1]).real)
-    along = (canvas.x - float(corners.mean())) / float(np.ptp(corners) / 2)  # −1 and 1 at the corners
-    hooded = rng.random() < 0.4  # a fold of skin hides the roots of the upper lashes
-
-    cover = step(np.maximum(above, below), max(0.3 * canvas.pitch, rng.uniform(0.02, 0.1)))
-    skin = grey * _skin(rng, canvas, above, below, along) * _margins(rng, canvas, above, below, along, hooded)
-    shadow = 1 - rng.uniform(0, 0.6) * np.exp(np.minimum(above, 0) / rng.uniform(0.3, 2.2))
-    meniscus = bump(below + 0.05, rng.uniform(0.05, 0.3)) * bump(canvas.x, rng.choice([3.5, 5.0, 12.0]))
-    shadow *= 1 - rng.uniform(0, 0.55) * meniscus * np.clip(1 + 0.3 * canvas.noise(rng, 1.5), 0, 1.5)
-    shadow *= 1 - step(np.abs(along) - rng.uniform(0.6, 0.9), 0.06) * (0.2 + 0.08 * canvas.noise(rng, 0.9, 2.5))
-    wet = step(canvas.noise(lighting, 0.5, 0.2) - lighting.uniform(0.3, 3.0), 0.15)
-    wet *= bump(below + 0.05, rng.uniform(0.06, 0.18)) * bump(canvas.x - lighting.normal(0, 2), lighting.uniform(1, 6))
-
-    lashes = _upper_lashes(rng, canvas, lids[0], corners)
-    if hooded:
-        lashes *= step(0.2 - above, 0.08)
-    lashes = np.maximum(lashes, _lower_lashes(rng, canvas, lids[1], corners))
-    lashes = canvas.blur(lashes, rng.uniform(0.01, 0.07)) * rng.uniform(0.55, 0.95)
-
-    light = _lighting(lighting, canvas) * (1 - np.maximum(lashes, _brow(rng, canvas, float(lids[0, 0]))))
-    passed = (1 - cover) * shadow * light * (1 - wet)
-    own = (cover * skin * (1 - wet) + 1.3 * wet) * light + lashes * rng.uniform(0, 0.12)
-    return canvas.layer(np.stack([passed, own])), canvas.layer(np.maximum(lashes, wet))
+@dataclass(frozen=True)
+class Face:
+    fissure: Fissure
+    canvas: Canvas
+    skin: Array  # its grey, and 0 where the eyeball shows
+    sheen: Array  # how strongly it mirrors a lamp that it faces
+    slopes: Array  # (2, h, w) of its relief, across and down, on the coarse canvas
+    near: Canvas  # the part that the lashes can reach, on which the next three lie
+    window: Window
+    opening: Array  # the share of the eyeball's light that passes the lids and their shadows
+    caruncle: Array  # the opacity of the flesh between the lids, in the inner corner
+    unhooded: Array  # where no fold hides the upper lashes
+    lashes: tuple[Lashes, Lashes]
 
 
-def _skin(rng: Generator, canvas: Canvas, above: Array, below: Array, along: Array) -> Array:
-    """Pores, sheen, and the creases that follow each lid."""
-    broad, fine = canvas.noise(rng, 6.0), canvas.noise(rng, rng.uniform(0.2, 0.5), rng.uniform(0.12, 0.25))
-    away = step(np.maximum(above, below) - 1.5, 0.5)
-    skin = 1 + rng.uniform(0.02, 0.09) * broad + rng.uniform(0.005, 0.03) * (fine + canvas.noise(rng, 1.6, 0.45))
-    skin += rng.uniform(0, 0.35) * away * step(broad - 0.5, 0.3) * step(fine - 1, 0.25)
-    for distance, strength in ((above, 0.5), (above, 0.2), (below, 0.15)):
-        offset = distance - rng.uniform(1.2, 5.5) * (1 + rng.uniform(-0.4, 0.3) * along**2) + 0.15 * broad
-        crease = bump(offset, rng.uniform(0.08, 0.35)) + 0.4 * bump(offset + 0.6, 0.8)
-        skin *= 1 - rng.uniform(0, strength) * crease * bump(along - rng.normal(0, 0.3), 0.8)
-    return skin * (1 - rng.uniform(0, 0.35) * bump(np.abs(along) - 1.1, 0.25) * bump(canvas.y - 1, 5.0))
+def paint_face(rng: Generator, canvas: Canvas, lids: Array, grey: float) -> Face:
+    """One person's face round these lids. `grey` is that of the skin."""
+    fissure, coarse = Fissure.of(lids), canvas.coarse
+    hooded = rng.random() < 0.3  # a fold of skin hides the roots of the upper lashes
+    lashes = grow_upper_lashes(rng, fissure, hooded), grow_lower_lashes(rng, fissure)
+    down, across = np.gradient(paint_relief(rng, coarse, fissure), coarse.pitch)
+    hollow = step((np.gradient(down, axis=0) + np.gradient(across, axis=1)) / coarse.pitch - 0.08, 0.05)
+    shadows = np.exp(-0.5 * coarse.blur(lashes[0].depth(coarse, np.array([0, 0.05])), 0.45))
+    tone = grey * paint_folds(rng, coarse, fissure, hooded) * (1 - 0.05 * hollow) * (1 if hooded else shadows)
+    oil = rng.uniform(0.45, 1.3) * np.exp(0.2 * coarse.noise(rng, 4.0, 2.5) + 0.2 * coarse.noise(rng, 0.8, 0.4))
+    oil *= step(fissure.outside(coarse) - 1.7, 0.25) * (1 - 0.6 * hollow)
+
+    grain, bare = paint_grain(rng, canvas, fissure), np.exp(-canvas.blur(paint_brow(rng, canvas, fissure), 0.06))
+    skin = canvas.enlarge(tone) * (1 + rng.uniform(0.008, 0.016) * grain) * bare
+    sheen = canvas.enlarge(oil) * (0.06 + 0.05 * soft_max(grain, 0, 1.5) * (1.5 + 0.4 * grain)) * bare
+
+    half = abs(fissure.reach) + 6.5
+    near, window = canvas.part(fissure.middle - half, lids[0, 0] - 6, fissure.middle + half, lids[1, 0] + 6)
+    above, below = fissure.distances(near)
+    edge = np.maximum(above, below)
+    lake, flesh = _inner_corner(rng, near, fissure)
+    rim = -soft_max(-edge, -lake, 0.9)  # the margins part again round the inner corner
+    softness = 0.3 * near.pitch + (0.02 if hooded else 0.05) + 0.04 * step(below - above, 1.0)
+    softness = softness + 0.12 * step(-fissure.along(near.x) - 0.9, 0.05)  # the outer corner is a shallow fold
+    between, inside_rim = step(-edge, softness), step(-rim, softness)
+    caruncle = between * step(-lake, 0.22)
+    shade = _shade(rng, near, fissure, rim, above, below, hooded) * canvas.enlarge(shadows)[window]
+    margins = _margins(rng, near, fissure, rim, above, below, hooded)
+    skin[window] *= (1 - inside_rim) * margins + (inside_rim - between + caruncle) * flesh * shade**0.3
+    unhooded = 1 - hooded * step(above, softness) * step(fissure.along(near.x) + 0.85, 0.04)
+    opening = (between - caruncle) * shade
+    slopes = np.stack([across, down])
+    return Face(fissure, canvas, skin, sheen, slopes, near, window, opening, caruncle, unhooded, lashes)
 
 
-def _margins(rng: Generator, canvas: Canvas, above: Array, below: Array, along: Array, hooded: bool) -> Array:
-    """The dark lash line of the upper lid, and the flat wet edge of the lower one."""
-    span = step(1 - np.abs(along - rng.uniform(-0.25, 0.25)), 0.1)
-    ragged = 0.08 * canvas.noise(rng, 0.3)
-    start = -0.3 if hooded or rng.random() < 0.6 else rng.uniform(0.2, 0.7)
-    end = max(start, 0) + rng.uniform(0.15, 1.6) * span
-    line = step(above - start, 0.06) * step(end + ragged - above, rng.uniform(0.04, 0.3))
-    waterline = step(below, 0.05) * step(rng.uniform(0.7, 2.2) - below, rng.uniform(0.08, 0.6))
-    lower_line = rng.choice([0.08, 0.15, 0.5]) * bump(below - 1.3 + ragged, rng.uniform(0.15, 0.5))
-    return (1 - rng.uniform(0.1, 0.92) * line * span) * (
-        1 + (rng.triangular(-0.45, 0, 0.15) * waterline - lower_line) * span
-    )
+def _inner_corner(rng: Generator, canvas: Canvas, fissure: Fissure) -> tuple[Array, Array]:
+    """The distance from the bay that holds the caruncle, and the tone of the flesh in it."""
+    x, y = fissure.point(0, 1)
+    across = (canvas.x - x) * fissure.nasal + 0.9
+    down = canvas.y - y - 0.12 * across + 0.1
+    length, height = rng.uniform(1.8, 2.6), rng.uniform(0.8, 1.25)
+    bay = (np.sqrt((across / length) ** 2 + (down / height) ** 2) - 1) * height
+    mound = bump(across - 0.1, 0.45 * length) * bump(down, 0.6 * height)
+    return bay, rng.uniform(0.78, 0.88) + mound * (rng.uniform(0.15, 0.35) + 0.04 * canvas.noise(rng, 0.45))
 
 
-def _upper_lashes(rng: Generator, canvas: Canvas, lid: Array, corners: Array) -> Array:
-    """Lashes that leave the margin downwards, then hang over the eye or curl up."""
-    droop = rng.uniform(-0.1, 0.8)
-    curl = droop * 1.3 - rng.uniform(0, 1.2) * rng.choice([0.3, 1.0])
-    count, length = int(rng.integers(50, 220)), rng.uniform(2.0, 6.0)
-    return _lashes(rng, canvas, lid, corners, count, length, -rng.uniform(0.1, 0.7), droop, curl)
-
-
-def _lower_lashes(rng: Generator, canvas: Canvas, lid: Array, corners: Array) -> Array:
-    count, length = int(rng.integers(15, 80)), rng.uniform(1.2, 3.8)
-    return _lashes(rng, canvas, lid, corners, count, length, rng.uniform(0.9, 2.0), rng.uniform(-0.3, 0.4), 0.8)
-
-
-def _lashes(
-    rng: Generator,
-    canvas: Canvas,
-    lid: Array,
-    corners: Array,
-    count: int,
-    length: float,
-    root: float,
-    droop: float,
-    curl: float,
+def _shade(
+    rng: Generator, canvas: Canvas, fissure: Fissure, rim: Array, above: Array, below: Array, hooded: bool
 ) -> Array:
-    """A fan of hairs rooted `root` below a lid's curve. Their middles fall by `droop` and their tips by `curl`."""
-    along = rng.uniform(-0.92, 0.92, count) * 0.9 + rng.uniform(-0.1, 0.1)
-    x = corners.mean() + along * np.ptp(corners) / 2
-    roots = np.stack([x, np.polyval(lid[::-1], x) + root + rng.normal(0, 0.18, count)], axis=1)
-    lengths = length * rng.uniform(0.4, 1.2, (count, 1)) * (1 - 0.4 * along[:, None] ** 2)
-    clumps = rng.uniform(0, 0.3) * np.sin(x * rng.uniform(2, 5))
-    sweep = rng.uniform(0.4, 1.3) * along + rng.normal(0, 0.25) + clumps + rng.normal(0, 0.16, count)
-    middles = roots + lengths * np.stack([0.35 * sweep, droop + rng.normal(0, 0.1, count)], axis=1)
-    tips = roots + lengths * np.stack([sweep, curl + rng.normal(0, 0.18, count)], axis=1)
-    return canvas.hairs(np.stack([roots, middles, tips], axis=1), rng.uniform(0.07, 0.17))
+    """What dims the eyeball: the upper lid, the corners, the half-moon fold, and the tears along the lower lid."""
+    along = fissure.along(canvas.x)
+    overhang = rng.uniform(0.35, 0.65) if hooded else rng.uniform(0.12, 0.4)
+    shade = 1 - overhang * np.exp(np.minimum(above, 0) / rng.uniform(0.5, 1.4))
+    shade *= 1 - rng.uniform(0.0, 0.15) * step(-along - 0.7, 0.1)
+    fold = (along - rng.uniform(0.66, 0.76)) * abs(fissure.reach) + 0.1 * (canvas.y - fissure.point(0, 1)[1]) ** 2
+    shade *= 1 - rng.uniform(0.03, 0.14) * (bump(fold + 0.3, 0.5) - 0.6 * step(fold, 0.15))
+    tears = rng.uniform(0.05, 0.3) * (0.4 + bump(canvas.x, 3.5)) * (1 + 0.3 * canvas.noise(rng, 2.5, 9.0))
+    return shade * (1 - tears * bump(rim + 0.12, rng.uniform(0.07, 0.18)))
 
 
-def _brow(rng: Generator, canvas: Canvas, lid_top: float) -> Array:
-    count = rng.integers(60, 500)
-    x = rng.uniform(-24, 24, count)
-    y = lid_top - rng.uniform(9, 17) + 0.008 * (x - rng.normal(0, 5)) ** 2 + rng.normal(0, 2.0, count)
-    roots = np.stack([x, y], axis=1)
-    lean = np.array([rng.choice([-1, 1]) * 4.5, -1.0]) + rng.normal(0, 0.9, (count, 2))
-    hairs = canvas.hairs(np.stack([roots, roots + lean / 2 - (0, 0.6), roots + lean], axis=1), 0.11)
-    return rng.uniform(0.4, 0.9) * hairs
-
-
-def _lighting(rng: Generator, canvas: Canvas) -> Array:
-    """A lamp that is brighter on one side, and falls off away from its aim."""
-    x, y = rng.normal(0, 4, 2).tolist()
-    reach = rng.uniform(12, 45)
-    beam = 0.25 + 0.75 * bump(canvas.x - x, reach) * bump(canvas.y - y, reach)
-    return beam * (1 + rng.normal(0, 0.1) * np.tanh(canvas.x / 12))
+def _margins(
+    rng: Generator, canvas: Canvas, fissure: Fissure, rim: Array, above: Array, below: Array, hooded: bool
+) -> Array:
+    """The smooth wet edge of each lid, and the darker line from which its lashes grow. Some wear eyeliner."""
+    along, upper = fissure.along(canvas.x), step(above - below, 0.4)
+    span = step(0.85 - np.abs(along + 0.12), 0.08)
+    liner = rng.uniform(0.4, 0.8) if rng.random() < 0.06 else rng.uniform(0.08, 0.3)
+    roots = bump(rim - 0.7 + 0.08 * canvas.noise(rng, 0.35), rng.uniform(0.25, 0.5))
+    tucked = rng.uniform(0.1, 0.3) * np.exp(-np.maximum(rim, 0) / rng.uniform(0.4, 0.9))  # it turns from the light
+    upper_tone = (1 - tucked) * (1 if hooded else 1 - liner * span * roots)
+    ledge = rng.uniform(-0.1, 0.07) * step(rng.uniform(0.9, 1.4) - rim, 0.15) - 0.12 * bump(rim, 0.25)
+    lower_tone = 1 + ledge - 0.25 * liner * span * bump(rim - 1.55, 0.3)
+    return lower_tone + upper * (upper_tone - lower_tone)

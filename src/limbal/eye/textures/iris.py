@@ -1,5 +1,8 @@
 """The iris as near-infrared light shows it: mostly relief, with little pigment."""
 
+import math
+from itertools import product
+
 import cv2
 import numpy as np
 from numpy.random import Generator
@@ -9,54 +12,107 @@ from limbal.eye.tissue import DEEPEST
 
 ROWS, ANGLES = 96, 640
 DEPTH = np.linspace(0, DEEPEST, ROWS, dtype=np.float32)[:, None]
+COLUMN, ROW = np.meshgrid(np.arange(ANGLES, dtype=np.float32), np.arange(ROWS, dtype=np.float32))
+HEADING = math.tau / ANGLES * COLUMN[:1]
 
 
 def paint_iris(rng: Generator) -> Array:
     """One identity's iris (ROWS, ANGLES) in tissue coordinates, with a mean near 1."""
-    collarette = DEPTH - rng.uniform(0.2, 0.42) - 0.035 * _noise(rng, 1, 26) - 0.02 * _noise(rng, 1, 70)
-    ciliary = step(collarette, 0.02)
-    ridge = rng.uniform(0.2, 1.4) * bump(collarette - 0.02, 0.03) * (1 + 0.5 * _noise(rng, 1, 40))
-    fibres = _waver(rng, _noise(rng, 6, 260) + 0.8 * _noise(rng, 8, 110), 2.5)
-    fibres *= rng.uniform(0.15, 0.6) * (1.4 - rng.uniform(0.4, 1.0) * ciliary)
-    stroma = 0.45 * _noise(rng, 9, 36) + 0.5 * _noise(rng, 18, 80) + 0.35 * _noise(rng, 38, 190)
-    relief = ridge + fibres + stroma * (1.2 - 0.6 * DEPTH) - _crypts(rng, collarette) - _furrows(rng)
-    slope = np.gradient(cv2.GaussianBlur(relief, (0, 0), 1), axis=0)
-    texture = np.exp(rng.uniform(0.045, 0.12) * (relief + rng.uniform(-1.5, 1.5) * slope))
+    openness = rng.beta(1.5, 2.0)  # from a thick, velvety front layer to a thin one that bares the fibres
+    zigzag = 0.025 * _noise(rng, 1, 9) + 0.05 * np.abs(_noise(rng, 1, 24)) + 0.012 * _noise(rng, 1, 80)
+    collarette = DEPTH - rng.uniform(0.18, 0.36) - zigzag
+    ciliary = step(collarette, 0.025)
+    ridge = rng.uniform(0.01, 0.07) * bump(collarette - 0.02, 0.035) * (1 + 0.6 * _noise(rng, 1, 50))
+    fibres = _fibres(rng)
+    stroma = 0.45 * _noise(rng, 6, 30) + 0.55 * _noise(rng, 14, 90) + 0.6 * _noise(rng, 34, 220)
+    relief = (
+        ridge
+        + fibres * (rng.uniform(0.015, 0.04) * (1 - ciliary) + (0.006 + 0.03 * openness**2) * (1.4 - DEPTH))
+        + stroma * rng.uniform(0.022, 0.036)
+        - _pleats(rng, collarette)
+        - _crypts(rng, collarette, openness) * (1 - 0.25 * fibres)
+        - _furrows(rng)
+    )
+    zones = 1 + rng.uniform(-0.16, 0.06) * (1 - step(collarette, 0.06)) + 0.028 * _noise(rng, 3, 8)
+    rim = 1 - rng.uniform(0.04, 0.24) * step(DEPTH - rng.uniform(0.72, 0.92), 0.08)
+    beads = rng.uniform(0.004, 0.022) * (1 + 0.22 * _noise(rng, 1, 130) + 0.3 * _noise(rng, 1, 6))
+    ruff = 1 - rng.uniform(0.3, 0.6) * step(beads - DEPTH, 0.008) - rng.uniform(0, 0.15) * bump(DEPTH, 0.06)
+    freckles = 1 - rng.uniform(0.08, 0.3) * step(_noise(rng, 12, 70) + 0.3 * stroma - rng.uniform(2.3, 3.8), 0.2)
+    return np.exp(relief) * zones * rim * ruff * freckles
 
-    zones = 1 + rng.uniform(-0.22, 0.12) * (1 - step(collarette, 0.06)) + 0.03 * _noise(rng, 2, 5)
-    rim = 1 - rng.triangular(-0.12, 0.12, 0.35) * step(DEPTH - rng.uniform(0.75, 0.95), 0.07)
-    ruff = 1 - rng.uniform(0.1, 0.6) * step(rng.uniform(0.005, 0.025) * (1 + 0.4 * _noise(rng, 1, 110)) - DEPTH, 0.006)
-    freckles = 1 - rng.uniform(0.15, 0.5) * step(_noise(rng, 12, 60) - rng.uniform(2.2, 4.0), 0.15)
-    return texture * zones * rim * ruff * freckles
+
+def vary_iris(rng: Generator, iris: Array) -> Array:
+    """An iris at one moment: its tissue never settles twice in the same place, and the light rakes it from one side."""
+    unrest = 1.15 * rng.lognormal(0, 0.35)
+    aside = unrest * (1.0 * _noise(rng, 3, 10) + 0.8 * _noise(rng, 7, 36))
+    outwards = unrest * (1.0 * _noise(rng, 3, 12) + 0.7 * _noise(rng, 7, 40)) * np.sin(math.pi * DEPTH / DEEPEST)
+    iris = cv2.remap(iris, COLUMN + aside, (ROW + outwards).clip(0, ROWS - 1), cv2.INTER_CUBIC, None, cv2.BORDER_WRAP)
+    heading = HEADING - rng.uniform(0, math.tau)
+    radial, circular = np.gradient(iris, axis=0), (np.roll(iris, -1, 1) - np.roll(iris, 1, 1)) / 2
+    raking = rng.uniform(0.2, 0.7) * (radial * np.cos(heading) * step(DEPTH - 0.1, 0.02) - circular * np.sin(heading))
+    return (iris + raking) * (1 + rng.uniform(0.02, 0.12) * (0.4 + DEPTH) * np.cos(heading))
 
 
-def _crypts(rng: Generator, collarette: Array) -> Array:
-    """Radial oval pits with raised rims, on both sides of the collarette and near the root."""
-    likely = bump(collarette - 0.11, 0.08) + 0.7 * bump(collarette + 0.09, 0.04) + 0.5 * bump(DEPTH - 0.88, 0.05)
-    count = int(rng.integers(45, 100))
-    pits = 0.85 * _noise(rng, count // 7, count) + 0.4 * _noise(rng, count // 3, 2 * count)
-    field = _waver(rng, pits, 2) + 1.3 * likely
-    field -= rng.uniform(1.4, 2.7)
-    return rng.uniform(1.5, 3.2) * (step(field, 0.12) - 0.3 * bump(field + 0.35, 0.22))
+def _fibres(rng: Generator) -> Array:
+    """Radial strands in two layers that cross, gathered into bundles."""
+    layers = (_waver(rng, _noise(rng, rows, angles), 2.6) for rows, angles in ((5, 250), (7, 170)))
+    return 1.2 * (np.maximum(*layers) - 0.5) + 0.5 * _waver(rng, _noise(rng, 4, 70), 2.0)
+
+
+def _pleats(rng: Generator, collarette: Array) -> Array:
+    """The fine dark radial folds between the pupil and the collarette."""
+    lines = step(_waver(rng, _noise(rng, 7, int(rng.integers(130, 210))), 1.5) - 0.9, 0.22)
+    return rng.uniform(0.03, 0.2) * lines * step(0.03 - collarette, 0.04)
+
+
+def _crypts(rng: Generator, collarette: Array, openness: float) -> Array:
+    """Gaps in the front layer, parted by strands: a lace of small ones along the collarette, and a few large ones."""
+    patches = np.exp(0.55 * _noise(rng, 2, 12))
+    lace = bump(collarette + 0.02, rng.uniform(0.06, 0.13)) * (0.25 + 0.7 * openness) + 0.07 * bump(DEPTH - 0.8, 0.15)
+    large = bump(collarette - 0.1, 0.12) * 0.55 * openness**2
+    small = _pits(rng, int(rng.integers(10, 16)), int(rng.integers(85, 125)), lace * patches)
+    return rng.uniform(0.18, 0.36) * (small + _pits(rng, 6, int(rng.integers(40, 60)), large * patches))
+
+
+def _pits(rng: Generator, rows: int, angles: int, chance: Array) -> Array:
+    """Hollow out some cells of a Voronoi mesh. A pit is darkest under its rim, which stands a little proud."""
+    sites = rng.uniform(0.05, 0.95, (2, rows, angles)).astype(np.float32)
+    centres = ((np.indices((rows, angles)) + sites).T * (ROWS / rows, ANGLES / angles)).T.astype(int)
+    depths = (rng.random((rows, angles)) < chance[*centres]) * rng.uniform(0.4, 1.2, (rows, angles))
+    cells = np.concatenate([sites, [depths, rng.uniform(0.3, 0.75, depths.shape)]], dtype=np.float32)
+    cells = np.pad(np.pad(cells, ((0, 0), (0, 0), (1, 1)), "wrap"), ((0, 0), (1, 1), (0, 0))).reshape(4, -1)
+    down, row = np.modf((ROW / ROWS * rows + 0.14 * _noise(rng, 2 * rows, angles)).clip(0, rows - 1e-3))
+    right, column = np.modf(COLUMN / ANGLES * angles + 0.2 * _noise(rng, 2 * rows, angles) + angles)
+    home = (row.astype(int) + 1) * (angles + 2) + column.astype(int) % angles + 1
+    nearest, second, owner = np.full_like(ROW, 9), np.full_like(ROW, 9), home.copy()
+    for i, j in product((-1, 0, 1), repeat=2):
+        cell = home + i * (angles + 2) + j
+        distance = np.sqrt((cells[0].take(cell) + i - down) ** 2 + (cells[1].take(cell) + j - right) ** 2)
+        np.copyto(owner, cell, where=distance < nearest)
+        nearest, second = np.minimum(nearest, distance), np.minimum(second, np.maximum(nearest, distance))
+    inside = np.minimum((second - nearest) / 2 - 0.08, cells[3].take(owner) - nearest)
+    hollow = step(inside, 0.025) * (1 - 0.5 * step(inside - 0.18, 0.05)) - 0.3 * bump(inside + 0.1, 0.07)
+    return cv2.GaussianBlur(cells[2].take(owner) * hollow, (3, 3), 0.55)
 
 
 def _furrows(rng: Generator) -> Array:
     """Broken concentric folds in the outer iris."""
     folds = np.zeros((ROWS, ANGLES), np.float32)
-    for depth in rng.uniform(0.55, 0.92, rng.integers(1, 5)).tolist():
-        offset = DEPTH - depth - 0.025 * _noise(rng, 1, 7)
-        folds += (bump(offset, 0.011) - 0.5 * bump(offset - 0.025, 0.014)) * step(_noise(rng, 1, 11), 0.25)
-    return rng.uniform(0.3, 1.8) * folds
+    for depth in rng.uniform(0.55, 0.92, rng.integers(2, 6)).tolist():
+        offset = DEPTH - depth - 0.025 * _noise(rng, 1, 7) - 0.004 * _noise(rng, 1, 50)
+        folds += (bump(offset, 0.011) - 0.7 * bump(offset - 0.025, 0.014)) * step(_noise(rng, 1, 11) - 0.2, 0.25)
+    return rng.uniform(0.01, 0.08) * folds
 
 
 def _noise(rng: Generator, rows: int, angles: int) -> Array:
     """Smooth noise with this many blobs each way, which closes round the ring. One row stays one row."""
     tile = rng.standard_normal((rows, angles), dtype=np.float32)
     size = (2 * ANGLES, ROWS if rows > 1 else 1)
-    return cv2.resize(np.tile(tile, 2), size, interpolation=cv2.INTER_CUBIC)[:, ANGLES // 2 : -ANGLES // 2]
+    field = cv2.resize(np.tile(tile, 2), size, interpolation=cv2.INTER_CUBIC)
+    start = ANGLES // 2 + int(rng.integers(-ANGLES // angles, ANGLES // angles))  # or all irises would share a grid
+    return field[:, start : start + ANGLES]
 
 
 def _waver(rng: Generator, field: Array, columns: float) -> Array:
     """Bend radial features from side to side."""
-    x, y = np.meshgrid(np.arange(ANGLES, dtype=np.float32), np.arange(ROWS, dtype=np.float32))
-    return cv2.remap(field, x + columns * _noise(rng, 8, 45), y, cv2.INTER_LINEAR, borderMode=cv2.BORDER_WRAP)
+    return cv2.remap(field, COLUMN + columns * _noise(rng, 8, 45), ROW, cv2.INTER_LINEAR, borderMode=cv2.BORDER_WRAP)

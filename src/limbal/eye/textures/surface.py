@@ -7,38 +7,47 @@ from numpy.random import Generator
 
 from limbal.eye.layer import Layer
 from limbal.eye.textures.canvas import Canvas, bump, step
+from limbal.eye.textures.lighting import Lamps
+
+BURN = 3.0  # how many times brighter than white a lamp's image is, so that it stays white when blurred
 
 
 def paint_sclera(rng: Generator, grey: float) -> Layer:
     """A smooth sclera with faint vessels, which darkens towards the limbus and the equator."""
-    canvas = Canvas(-12.5, -12.5, 12.5, 12.5, 0.16)
+    canvas = Canvas.over(-12.5, -12.5, 12.5, 12.5, 0.14)
     radius = np.hypot(canvas.x, canvas.y)
-    heading = rng.uniform(0, math.tau, (14, 1)) + rng.normal(0, 0.15, (14, 3))
-    reach = np.array([12.5, 10, 7.5]) + rng.normal(0, 0.6, (14, 3))
-    vessels = canvas.hairs(np.stack([reach * np.cos(heading), reach * np.sin(heading)], axis=-1), 0.15)
+    heading = rng.uniform(0, math.tau, (30, 1)) + rng.normal(0, 0.13, (30, 3))
+    reach = np.array([12.5, 10, 7.5]) + rng.normal(0, 0.6, (30, 3))
+    courses = np.stack([reach * np.cos(heading), reach * np.sin(heading)], axis=-1)
+    vessels = canvas.blur(canvas.hairs(courses, rng.uniform(0.05, 0.2, 30)), 0.1)
     shade = (
-        1 - rng.uniform(0, 0.4) * (radius / 12) ** 3 - rng.uniform(0, 0.15) * bump(radius - 5.5, rng.uniform(0.5, 2))
+        1
+        - rng.uniform(0.1, 0.35) * (radius / 12) ** 3
+        - rng.uniform(0.03, 0.12) * bump(radius - 5.5, rng.uniform(0.5, 1.2))
     )
-    mottle = 1 + rng.uniform(0.005, 0.035) * canvas.noise(rng, 1.2, 3.0) - rng.uniform(0, 0.15) * vessels
-    contact_lens = rng.choice([0] * 8 + [-0.15, 0.1]) * bump(radius - rng.uniform(6.7, 7.4), 0.14)
-    return canvas.layer(grey * shade * (mottle + contact_lens))
+    mottle = 1 + rng.uniform(0.008, 0.025) * canvas.noise(rng, 1.4, 3.0) + 0.006 * canvas.noise(rng, 0.4)
+    contact_lens = rng.choice([0] * 30 + [-0.08, 0.06]) * bump(radius - rng.uniform(6.7, 7.4), 0.12)
+    return canvas.layer(grey * shade * (mottle - rng.uniform(0.02, 0.14) * vessels + contact_lens))
 
 
-def paint_glints(rng: Generator, pitch: float) -> Layer:
-    """The images of one to three lamps or of a ring of them, their glare, and at times a dim view of the room."""
-    canvas = Canvas(-5.0, -5.0, 5.0, 5.0, pitch)
-    centre = rng.normal(0, 0.6, 2)
-    if rng.random() < 0.25:
-        heading = np.linspace(0, math.tau, rng.integers(6, 13), endpoint=False) + rng.uniform(0, 1)
-        lamps = centre + rng.uniform(0.6, 1.3) * np.stack([np.cos(heading), np.sin(heading)], axis=1)
-    else:
-        lamps = centre + rng.normal(0, (0.8, 0.5), (rng.integers(1, 4), 2))
-    size, stretch = rng.uniform(0.06, 0.2), rng.uniform(1, 1.5)
-    spots = np.zeros(canvas.shape, np.float32)
-    for x, y in lamps.tolist():
-        spots += bump(canvas.x - x, size) * bump(canvas.y - y, size * stretch)
-    glare = rng.uniform(0, 0.35) * canvas.blur(spots, 0.3)
-    specks = rng.choice([0, 0, 0.3]) * step(canvas.noise(rng, 0.22) - 2, 0.15) * canvas.blur(spots, 0.7) * 6
-    room = rng.choice([0, 0, 0.05, 0.14]) * step(canvas.noise(rng, 1.8) - 0.8, 0.2)
-    fade = step(4.2 - np.hypot(canvas.x, canvas.y), 0.1)
-    return canvas.layer(np.minimum(rng.uniform(1.2, 4) * spots**1.5 + glare + specks + room, 1) * fade)
+def paint_glints(rng: Generator, lamps: Lamps, pitch: float) -> Layer:
+    """The images of the lamps, their glare, their ghosts in the lens, and at times a dim view of the nose or room."""
+    canvas = Canvas.over(-5.0, -5.0, 5.0, 5.0, pitch)
+    x, y = lamps.places.T[..., None]
+    width, height = (max(size, 0.5 * pitch) for size in lamps.size)
+    power = rng.uniform(0.8, 1.2, x.shape)
+
+    def spots(spread: float, scale: float = 1.0) -> np.ndarray:
+        return (power * bump(canvas.y.T - scale * y, spread * height)).T @ bump(canvas.x - scale * x, spread * width)
+
+    cores = BURN * np.minimum(spots(1) ** 2, 1)
+    glare = (rng.uniform(0.05, 0.14) * spots(2.2) + rng.uniform(0.01, 0.04) * spots(6)) / len(x) ** 0.3
+    ghosts = rng.uniform(0, 0.1) * spots(0.5, -0.6)
+    x, y = rng.choice([-1, 1]) * rng.uniform(2.6, 3.8), rng.normal(0, 0.8)
+    room = (
+        rng.choice([0, 0.03, 0.09])
+        * step(canvas.noise(rng, 0.7, 1.1), 0.3)
+        * bump(canvas.x - x, 0.5)
+        * bump(canvas.y - y, 1.0)
+    )
+    return canvas.layer((cores + glare + ghosts + room) * step(4.4 - np.hypot(canvas.x, canvas.y), 0.1))
