@@ -65,7 +65,7 @@ def test_a_stopped_study_carries_on_and_no_model_sees_its_test_subjects(data, tm
     result = limbal_command(*command)
     assert result.status == 1 and "bad.png" in result.err and len(trained) == 5 + 6
 
-    sittings, _ = study.unwrap_all(plan, tmp_path / "cache" / "strips", 1)
+    sittings, _ = study.unwrap_all(plan, next(tmp_path.glob("cache/*/strips")), 1)
     owners = {shot.view.codes.tobytes(): shot.entry.subject for s in sittings.values() for shot in s.shots()}
     (record,) = result.records
     for name, codes in trained.items():
@@ -81,8 +81,8 @@ def test_a_stopped_study_carries_on_and_no_model_sees_its_test_subjects(data, tm
 
     (tmp_path / "report.html").write_text("annotated")
     assert limbal_command(*command).records == [record]
-    with pytest.raises(FileError, match=r"other settings \(seed 0\)"):
-        report.study(replace(plan, seed=1), tmp_path, force=True)
+    with pytest.raises(FileError, match="with seed 0, not 1"):
+        report.study(replace(plan, seed=1), tmp_path)
     assert (tmp_path / "report.html").read_text() == "annotated"
 
 

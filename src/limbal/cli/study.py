@@ -1,10 +1,13 @@
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
-from limbal.cli.common import AsJson, Workers, complain, show
+from limbal.cli.common import AsJson, Workers, complain, printable, show
+from limbal.cli.edit import DecoderName, Fit, SolverName
 from limbal.cli.train import Bfloat16, Device, Seed, Width
+
+Replace = Annotated[bool, typer.Option("--force", help="Replace the study or the files that the folder holds.")]
 
 app = typer.Typer(help="Repeat a paper's experiments. Run the same command again to resume.", no_args_is_help=True)
 
@@ -24,14 +27,13 @@ def off_angle(
     bfloat16: Bfloat16 = False,
     workers: Workers = None,
     as_json: AsJson = False,
-    force: Annotated[bool, typer.Option("--force", help="Write the report again, from what is cached.")] = False,
+    force: Replace = False,
 ) -> None:
     """Compare Pix2Pix with elliptical unwrapping from −50° to +50°, over five folds of subjects.
 
     Example: limbal study off-angle -o study --scale 0.1
     """
-    if not 0 < scale <= 1:
-        raise typer.BadParameter(f"expected a --scale above 0 and up to 1, got {scale:g}")
+    _check_scale(scale)
     from limbal.evaluation.off_angle import report
     from limbal.evaluation.off_angle.plan import STEPS, Plan, select_sittings
     from limbal.recognition.pix2pix import Architecture
@@ -40,10 +42,61 @@ def off_angle(
     steps = steps or max(1, round(STEPS * scale))
     plan = Plan(select_sittings(data, scale), data is None, scale, steps, architecture, seed, bfloat16)
     record = report.study(plan, output, device=device, workers=workers, force=force)
-    failures = record["failures"] if data else []
+    _finish(record, report.summary(record), record["failures"] if data else [], output, as_json)
+
+
+@app.command(no_args_is_help=True)
+def traversal(
+    output: Annotated[Path, typer.Option("--output", "-o", help="The folder for report.html and the rest.")],
+    images: Annotated[Path | None, typer.Argument(help="For the photo decoder: a folder of images.")] = None,
+    decoder: Annotated[DecoderName | None, typer.Option(help="[default: photo for images, or else stylegan]")] = None,
+    weights: Annotated[Path | None, typer.Option(help="For stylegan: a generator. [default: the shipped one]")] = None,
+    truncation: Annotated[float | None, typer.Option(help="For stylegan, as in `limbal edit`.")] = None,
+    label: Annotated[int | None, typer.Option(min=0, help="For stylegan, as in `limbal edit`.")] = None,
+    fit: Annotated[Fit | None, typer.Option(help="For stylegan, as in `limbal edit`.")] = None,
+    solver: Annotated[SolverName, typer.Option(help="adam is the paper's.")] = SolverName.GAUSS_NEWTON,
+    max_steps: Annotated[int, typer.Option(min=1, help="The most steps for each edit.")] = 2000,
+    scale: Annotated[float, typer.Option(help="The share of the edits, up to 1.")] = 1.0,
+    gate: Annotated[bool, typer.Option(help="Skip seeds that fail the quality gate.")] = True,
+    workers: Workers = None,
+    as_json: AsJson = False,
+    force: Replace = False,
+) -> None:
+    """Edit four attributes of ten eyes, with and without the identity loss, and see whether they still match.
+
+    Example: limbal study traversal -o study --scale 0.1
+    """
+    _check_scale(scale)
+    decoder = decoder or (DecoderName.PHOTO if images else DecoderName.STYLEGAN)
+    options = {"weights": weights, "truncation": truncation, "label": label, "fit": fit and fit.value}
+    given: dict[str, Any] = {name: value for name, value in options.items() if value is not None}
+    if (decoder == DecoderName.PHOTO) != bool(images):
+        raise typer.BadParameter("the photo decoder takes a folder of IMAGES, and the others take none")
+    if images and output.resolve().is_relative_to(images.resolve()):
+        raise typer.BadParameter("--output must be outside IMAGES, or a resumed study would take its own pictures")
+    if given and decoder != DecoderName.STYLEGAN:
+        raise typer.BadParameter(f"--{next(iter(given))} goes with --decoder stylegan")
+    from limbal.evaluation.traversal import Plan, Sources, report
+
+    if images:
+        sources = Sources.photo(images)
+    else:
+        sources = Sources.eye() if decoder == DecoderName.EYE else Sources.stylegan(**given)
+    record = report.study(Plan(sources, scale, solver.value, max_steps, gate), output, workers=workers, force=force)
+    for reason in [] if images else record["skipped"]:
+        complain(f"skipped {reason}")
+    _finish(record, report.summary(record), record["skipped"] if images else [], output, as_json)
+
+
+def _check_scale(scale: float) -> None:
+    if not 0 < scale <= 1:
+        raise typer.BadParameter(f"expected a --scale above 0 and up to 1, got {scale:g}")
+
+
+def _finish(record: dict[str, Any], text: str, failures: list[str], output: Path, as_json: bool) -> None:
     for failure in failures:
         complain(failure)
-    show(record, report.summary(record), as_json)
-    typer.echo(f"The report is {output / 'report.html'}", err=True)
+    show(record, text, as_json)
+    typer.echo(printable(f"The report is {output / 'report.html'}"), err=True)
     if failures:
         raise typer.Exit(1)

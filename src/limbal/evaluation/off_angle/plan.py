@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import Any
 
 from limbal.errors import FileError
+from limbal.evaluation.studies import shipped_digests
 from limbal.io.files import read_file
 from limbal.io.manifests import Entry
-from limbal.io.weights import shipped
 from limbal.recognition.pix2pix import Architecture
 from limbal.training.frontalizer import DEFAULT_LOSSES, PAPER_LOSSES
 from limbal.training.strip_pairs import is_at, read_gazes
@@ -90,7 +90,7 @@ class Plan:
             "subjects": len(self.subjects),
             "images": len(entries),
             "data": images.hexdigest()[:12],
-            "segmenter": hashlib.sha256(read_file(shipped("segmenter"))).hexdigest()[:12],
+            **shipped_digests("segmenter"),
             "architecture": asdict(self.architecture),
             "losses": list(self.losses),
             "steps": self.steps,

@@ -11,12 +11,11 @@ from matplotlib.figure import Figure
 from limbal.analysis.resampling import to_array
 from limbal.evaluation import plots
 from limbal.evaluation.metrics import Curve
-from limbal.evaluation.off_angle.cache import claim
 from limbal.evaluation.off_angle.plan import MODELLED, Plan
 from limbal.evaluation.off_angle.study import Results, Trial, run_study
 from limbal.evaluation.page import write_page
+from limbal.evaluation.studies import digest, private_folder, study_journal, write_record
 from limbal.evaluation.summary import percent
-from limbal.io.files import write_file
 
 VERSION = 1
 METHODS = {
@@ -32,17 +31,18 @@ RIVALS = "elliptical", "pix2pix"
 def study(
     plan: Plan, folder: Path, *, device: str = "cpu", workers: int | None = None, force: bool = False
 ) -> dict[str, Any]:
-    """Run or resume the study, and return its figures. Files that it has finished are written again only by `force`."""
+    """Run or resume the study, write whichever of its files are missing, and return its figures."""
     page, figures, settings = folder / "report.html", folder / "results.json", plan.settings()
-    claim(folder / "cache", settings, [page, figures], force)
-    results = run_study(plan, folder / "cache", device=device, workers=workers)
-    record = {"version": VERSION, "settings": settings} | _record(results)
-    if force or not figures.exists():
-        write_file(figures, f"{json.dumps(record, indent=2, allow_nan=False)}\n".encode(), force=force)
-    if force or not page.exists():
-        strips = [to_array(strip.pixels * (0.4 + 0.6 * strip.mask)) for strip in results.example]
-        values = {"record": record, "methods": METHODS, "percent": percent, "strips": strips, "plots": _plots(results)}
-        write_page(page, "off_angle", force=force, private=not plan.simulated, **values)
+    with study_journal(folder, settings, [page, figures], [], force):
+        cache = private_folder(folder / "cache") / digest(json.dumps(settings).encode())  # never another run's
+        results = run_study(plan, cache, device=device, workers=workers)
+        record = {"version": VERSION, "settings": settings} | _record(results)
+        if not figures.exists():
+            write_record(figures, record)
+        if not page.exists():
+            strips = [to_array(strip.pixels * (0.4 + 0.6 * strip.mask)) for strip in results.example]
+            values = {"methods": METHODS, "percent": percent, "strips": strips, "plots": _plots(results)}
+            write_page(page, "off_angle", force=False, private=not plan.simulated, record=record, **values)
     return record
 
 
