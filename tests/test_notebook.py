@@ -55,7 +55,7 @@ def test_a_comparison_and_an_assessment_mark_what_fails(eye):
 def test_an_evaluation_shows_its_plots_and_rates(eye, tmp_path):
     for seed, capture in np.ndindex(2, 2):
         limbal.write_image(tmp_path / str(seed) / f"{capture}.png", eye(seed, capture), note="Synthetic")
-    html = evaluation_card(limbal.evaluate(tmp_path, pattern="{subject}/*", workers=1))
+    html = evaluation_card(limbal.evaluate(tmp_path, pattern="{subject}/*"))
     assert len(pictures_in(html)) == 2 and re.search(r">EER</td><td[^>]*>0%<", html)
 
 

@@ -13,6 +13,7 @@ import pytest
 import limbal
 from limbal.editing import search
 from limbal.io.pixels import decode, encode
+from limbal.io.weights import shipped
 from limbal.studio import guards, server, sources
 from limbal.studio.app import create_app
 
@@ -51,7 +52,7 @@ def test_an_edit_of_a_seed_is_what_the_page_is_told(client, seeded):
 def test_an_unreachable_target_is_refused_without_probing(client, seeded, monkeypatch):
     monkeypatch.delattr(search, "reachable")
     answer = client.post("/api/edit", json={"key": seeded["key"], "targets": {"iris_radius": 400}})
-    assert (answer.status_code, answer.json) == (422, {"error": "this eye cannot reach iris radius 400"})
+    assert answer.status_code == 422 and "cannot reach iris radius 400" in answer.json["error"]
 
 
 def test_a_turned_probe_is_matched_and_frontalised(client, seeded, eye):
@@ -154,6 +155,12 @@ def test_the_generator_is_offered_only_if_it_is_shipped(client, monkeypatch, tmp
     assert "StyleGAN" in client.get("/").text
 
 
+@pytest.mark.skipif(not shipped("generator").exists(), reason="no generator is shipped")
+def test_a_seed_of_the_generator_opens(client):
+    answer = client.post("/api/generate", json={"decoder": "stylegan", "seed": 0}).json
+    assert (picture(answer["image"])[0] == limbal.edit(limbal.StyleGANDecoder(None, 0), gate=False).image).all()
+
+
 def test_the_command_listens_on_loopback_and_prints_where(limbal_command, monkeypatch):
     bound = []
 
@@ -173,3 +180,10 @@ def test_a_taken_port_or_a_missing_extra_is_one_line(limbal_command, monkeypatch
     monkeypatch.setitem(sys.modules, "flask", None)
     result = limbal_command("studio", "--no-browser")
     assert result.status == 1 and result.err.endswith("pip install 'limbal[studio]'\n")
+
+
+def test_the_demo_recognises_its_eye_from_the_side_and_not_a_stranger(tmp_path, limbal_command):
+    assert limbal_command("demo", "-o", tmp_path).status == 0
+    own, _, stranger = re.findall(r">(Accepted|Rejected)<", (tmp_path / "index.html").read_text())
+    assert (own, stranger) == ("Accepted", "Rejected")
+    assert limbal.measure(limbal.read_image(tmp_path / "sideways.png")).gaze == pytest.approx(50, abs=8)

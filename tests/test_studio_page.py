@@ -127,7 +127,7 @@ def test_a_bad_file_or_target_is_explained_and_loses_nothing(page):
 
     slider(page, "Iris radius").evaluate("slider => slider.max = 400")
     slider(page, "Iris radius").fill("400")
-    expect(page.get_by_role("alert")).to_have_text("this eye cannot reach gaze 20 with iris radius 400")
+    expect(page.get_by_role("alert")).to_contain_text("reach iris radius 400")
     assert int(slider(page, "Iris radius").input_value()) < 200
     assert page.locator("#result img").get_attribute("src") == shown
 

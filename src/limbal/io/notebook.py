@@ -53,6 +53,6 @@ def _cells(value: object) -> str:
         filled = f'<div style="width:{width:.0f}%;height:10px;background:{GOOD if value.good else BAD}"></div>'
         return f'{_cells(value.value)}<td><div style="width:160px;background:#8883">{filled}</div></td>'
     if isinstance(value, float):
-        value = f"{value:.3g}" if abs(value) < 1 else f"{value:.1f}"
+        value = f"{value:.3f}" if abs(value) < 1 else f"{value:.1f}"
     text = "not measured" if value is None else str(value)
-    return f'<td style="text-align:right">{escape(text)}</td>'
+    return f'<td style="text-align:right;padding-inline:8px">{escape(text)}</td>'

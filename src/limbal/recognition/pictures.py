@@ -20,7 +20,8 @@ def strip_picture(strip: np.ndarray, hidden: np.ndarray) -> np.ndarray:
 def features_picture(features: np.ndarray) -> np.ndarray:
     """An iris code's bits, or any other matcher's features as greys. The last axis runs across."""
     if features.dtype == np.uint64 and features.shape[-2:] == (2, CODE_ANGLES):
-        return _painted(*_bits(_variants(features)[0]), BLACK, WHITE)
+        code, mask = _bits(_variants(features)[0])
+        return _painted(code, mask, BLACK, WHITE)
     rows = np.atleast_2d(features).reshape(-1, features.shape[-1]).astype(float)
     greys = np.interp(rows, (rows.min(), rows.max()), (0, 255)).astype(np.uint8)
     return greys.repeat(max(1, ANGLES // greys.shape[1]), axis=1)

@@ -2,9 +2,8 @@
 
 import math
 from base64 import b64encode
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import asdict
-from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -16,9 +15,7 @@ from limbal.analysis.quality import Quality
 from limbal.analysis.resampling import to_array, to_tensor
 from limbal.analysis.segmentation import Segmentation
 from limbal.analysis.strips import unwrap
-from limbal.editing.problem import Problem, Trial
-from limbal.editing.solvers import gauss_newton
-from limbal.errors import UnreachableError
+from limbal.editing.scene_decoder import SceneDecoder
 from limbal.io.images import data_uri
 from limbal.io.pixels import encode
 from limbal.recognition.frontal import frontalize
@@ -27,7 +24,7 @@ from limbal.studio.sources import Source
 
 Answer = dict[str, Any]
 
-MOST_TRIALS = 12
+SCENE_STEPS, GENERATOR_STEPS = 10, 40  # after which a slider gives up
 
 
 def opened(source: Source) -> Answer:
@@ -58,14 +55,9 @@ def ranges(start: Measurement) -> dict[str, tuple[int, int]]:
 
 
 def edited(source: Source, targets: Mapping[str, Any]) -> Answer:
-    def hasty(problem: Problem) -> Iterator[Trial]:
-        """The usual solver, but it gives up soon, and before the slow search for what could be reached."""
-        yield from islice(gauss_newton(problem), MOST_TRIALS)
-        asked = " with ".join(f"{name.replace('_', ' ')} {value:g}" for name, value in targets.items())
-        raise UnreachableError(f"this eye cannot reach {asked}")
-
     editor = source.editor
-    result = editor.edit(**targets, solver=hasty)
+    steps = SCENE_STEPS if isinstance(editor.decoder, SceneDecoder) else GENERATOR_STEPS
+    result = editor.edit(**targets, max_steps=steps, explain=False)
     view = _view(result.image, result.found, result.measured, source.edit_note)
     return view | {"distance": result.identity_distance, "threshold": editor.recogniser.matcher.threshold()}
 
