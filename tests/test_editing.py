@@ -1,5 +1,6 @@
+import inspect
 import re
-from dataclasses import replace
+from dataclasses import asdict, replace
 
 import cv2
 import numpy as np
@@ -10,7 +11,9 @@ from scipy.io import savemat
 import limbal
 from limbal.analysis.examination import examine
 from limbal.analysis.lifting import lift
+from limbal.analysis.quality import RECOMMENDED
 from limbal.analysis.resampling import to_array, to_tensor
+from limbal.editing.gate import RECOMMENDATIONS, QualityError, check_quality
 from limbal.editing.identity import default_filters, osiris_filters
 from limbal.editing.relations import held
 from limbal.editing.scene_decoder import SceneDecoder
@@ -227,3 +230,52 @@ def test_a_scene_frees_only_the_controls_that_are_asked_for():
     low, high = SceneDecoder(sample(0)).bounds(["pupil_ratio"], ["iris_radius", "sharpness"])
     assert (low < high).nonzero().ravel().tolist() == [0, 1, 4]
     assert high[1] < 0.4 < 3 < high[0]
+
+
+def test_an_editor_gives_what_edit_does_whatever_it_did_before(eye):
+    editor = limbal.Editor(eye())
+    assert editor.edit(roll=10).reached == {"roll": pytest.approx(10, abs=1)}
+    result = editor.edit(pupil_ratio=55)
+    assert (result.image == limbal.edit(eye(), pupil_ratio=55).image).all()
+    assert "identity distance" in result._repr_html_()
+    assert {"source", "pupil_ratio", "solver", "gate"} <= inspect.signature(limbal.edit).parameters.keys()
+
+
+def test_a_scene_guesses_its_latent_from_the_targets(eye):
+    editor = limbal.Editor(eye())
+    targets = {"pupil_ratio": 55, "pupil_radius": 0.6 * editor.measured.iris_radius}
+    guess = limbal.measure(to_array(editor.decoder(editor.decoder.towards(asdict(editor.measured), targets))))
+    assert [guess.pupil_ratio, guess.pupil_radius] == pytest.approx(list(targets.values()), abs=2)
+
+
+def test_the_gate_refuses_a_poor_seed_but_never_a_photograph(eye, monkeypatch):
+    scene = sample(0)
+    far = replace(scene, camera=replace(scene.camera, scale=10.0))
+    drawn = SceneDecoder(far)
+    photograph = limbal.edit(drawn).image
+    limbal.edit(photograph)
+    drawn.seeded = True
+    monkeypatch.setattr("limbal.editing.editor.sample", lambda seed: far)
+    for source in (drawn, 5):
+        with pytest.raises(QualityError, match=r"iris_radius is \d\d\.\d+, and 80 or more is recommended"):
+            limbal.edit(source)
+        assert (limbal.edit(source, gate=False).image == photograph).all()
+
+
+def test_the_gate_does_not_blame_a_turned_eye_for_its_lids(eye):
+    image = to_tensor(eye())
+    found = examine(image).found
+    lowered = found.eyelids.coefficients.clone()
+    lowered[0, 0] = found.iris.centre[1] - 10
+    found = replace(found, eyelids=replace(found.eyelids, coefficients=lowered))
+    with pytest.raises(QualityError, match="usable_area"):
+        check_quality(image, found)
+    check_quality(image, found, turned=True)
+    with pytest.raises(QualityError, match="grey_scale_use"):
+        check_quality(image / 8, found, turned=True)
+
+
+def test_the_gate_quotes_the_limits_that_are_applied():
+    for name, passes in RECOMMENDED.items():
+        limits = [int(number) for number in re.findall(r"\d+", RECOMMENDATIONS[name])]
+        assert [value for value in range(100) if passes(value - 0.01) != passes(value + 0.01)] == limits

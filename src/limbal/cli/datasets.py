@@ -19,7 +19,8 @@ from limbal.cli.common import (
     resumable,
     show,
 )
-from limbal.cli.edit import Fit, Turn
+from limbal.cli.edit import Turn
+from limbal.cli.generators import FitOption, GeneratorFile, Label
 from limbal.errors import LimbalError
 
 Output = Annotated[Path, typer.Option("--output", "-o", help="The folder to write.")]
@@ -106,10 +107,10 @@ def generate(
     turn: Turning = Turn.CAMERA,
     look: Annotated[str | None, typer.Option(help="The eye model's camera: twin, ring, single or dim.")] = None,
     decoder: Annotated[Source, typer.Option(help="What draws the eyes.")] = Source.EYE,
-    weights: Annotated[Path | None, typer.Option(help="For stylegan: Limbal's generator, or NVIDIA's .pkl.")] = None,
+    weights: GeneratorFile = None,
     truncation: Annotated[float | None, typer.Option(help="For stylegan: 0 is the mean eye. [default: 1]")] = None,
-    label: Annotated[int | None, typer.Option(min=0, help="For a conditional stylegan: the class.")] = None,
-    fit: Annotated[Fit | None, typer.Option(help="For stylegan: how a square fills 640×480.")] = None,
+    label: Label = None,
+    fit: FitOption = None,
     avoid: Annotated[Path | None, typer.Option(help="Skip eyes that match one in it.", metavar="GALLERY")] = None,
     gate: Annotated[bool, typer.Option(help="Skip what fails the ISO quality checks.")] = True,
     masks: Annotated[bool, typer.Option(help="Write a mask of the visible iris for each image.")] = True,
@@ -135,9 +136,11 @@ def generate(
 
     from limbal import datasets
     from limbal.editing.stylegan.decoder import StyleGANDecoder
+    from limbal.editing.stylegan.files import generator_from
     from limbal.jobs.parallel import Runner
 
-    stylegan = partial(StyleGANDecoder, **options)  # type: ignore[arg-type]
+    is_stylegan = decoder == Source.STYLEGAN
+    decoders = partial(StyleGANDecoder, generator_from(weights), **options) if is_stylegan else None  # type: ignore[arg-type]
     with resumable():
         summary = datasets.generate(
             output,
@@ -148,7 +151,7 @@ def generate(
             gaze_vertical=gaze_vertical,
             turn=turn.value,
             look=look,
-            decoder=partial(stylegan, stylegan(weights).generator) if decoder == Source.STYLEGAN else None,
+            decoder=decoders,
             gate=gate,
             masks=masks,
             avoid=avoid,

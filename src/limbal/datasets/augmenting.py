@@ -27,6 +27,8 @@ MOST_VARIANTS = 100_000  # of one image
 SHARE = 8  # variants to an item of the job: enough to pay for lifting the image
 VARIANT_COST = 0.15  # CPU-seconds
 
+Item = tuple[Entry, str, int]  # an image, the name of its variants, and the first of a share of them
+
 
 def augment(
     data: str | Path,
@@ -63,24 +65,37 @@ def augment(
     task = _Task(variation, count, seed, turn, masks, segmenter or default_segmenter())
     labels = repr([(entry.key, *entry.identity, entry.session, entry.gaze) for entry in entries])
     settings = {"command": "augment", "vary": variation.settings, "per-image": count, "seed": seed, "turn": turn}
-    settings |= {"masks": masks, "data": f"{len(entries)} images, {sha256(labels.encode()).hexdigest()[:12]}"}
-    items = [(*source, first) for source in zip(entries, names, strict=True) for first in range(0, count, SHARE)]
+    settings |= {"masks": masks, "segmenter": digest_of(task.segmenter)}
+    settings |= {"data": f"{len(entries)} images, {sha256(labels.encode()).hexdigest()[:12]}"}
+    asked = [f"asked_{name}" for name in variation.settings]
+    columns = ["path", "subject", "eye", "session", "gaze", *["mask"] * masks, "source", "identity_distance", *asked]
+    columns += [f"measured_{name}" for name in dict.fromkeys([*ATTRIBUTES, *variation.settings])]
+    items = [
+        (entry, name, first) for entry, name in zip(entries, names, strict=True) for first in range(0, count, SHARE)
+    ]
+    with SetFolder(output, settings, columns, "failures.csv", ["source", "variant", *asked, "error"], force) as folder:
+        _run(task, items, folder, runner or Runner())
+        return folder.finish()
 
-    with SetFolder(output, settings | {"segmenter": digest_of(task.segmenter)}, "failures.csv", force) as folder:
-        done = {record["item"] for record in folder.records() if folder.is_whole(record) and not record["unread"]}
-        todo = [number for number in range(len(items)) if number not in done]
-        parts = (runner or Runner()).each(task, [items[number] for number in todo], VARIANT_COST * min(count, SHARE))
-        for number, part in zip(todo, tracked(parts, "Augmenting", len(todo)), strict=True):
-            entry, _, first = items[number]
-            if isinstance(part, LimbalError):
-                miss = {"source": entry.key, "error": str(part).removeprefix(f"{entry.path}: ")}
-                folder.add(number, Part(misses=[] if first else [miss]), unread=True)
-            else:
-                folder.add(number, part, unread=False)
-        asked = [f"asked_{name}" for name in variation.settings]
-        measured = [f"measured_{name}" for name in dict.fromkeys([*ATTRIBUTES, *variation.settings])]
-        columns = ["path", "subject", "eye", "session", "gaze", *["mask"] * masks, "source", "identity_distance"]
-        return folder.finish([*columns, *asked, *measured], ["source", "variant", *asked, "error"])
+
+def _run(task: "_Task", items: Sequence[Item], folder: SetFolder, runner: Runner) -> None:
+    """Do the items that are new or have lost a file. A source that failed is tried again: it may have been mended."""
+    done, failed = set(), {}
+    for record in folder.records():
+        if "unusable" in record:
+            failed[record["item"]] = record["misses"]
+        elif folder.is_whole(record):
+            done.add(record["item"])
+    todo = [number for number in range(len(items)) if number not in done]
+    parts = runner.each(task, [items[number] for number in todo], VARIANT_COST * min(task.count, SHARE))
+    for number, part in zip(todo, tracked(parts, "Augmenting", len(todo)), strict=True):
+        if not isinstance(part, LimbalError):
+            folder.add(number, part)
+            continue
+        entry, _, first = items[number]
+        misses = [] if first else [{"source": entry.key, "error": str(part).removeprefix(f"{entry.path}: ")}]
+        if misses != failed.get(number):
+            folder.add(number, Part(misses=misses), unusable=True)
 
 
 @dataclass(frozen=True)
@@ -94,7 +109,7 @@ class _Task:
     masks: bool
     segmenter: Segmenter
 
-    def __call__(self, item: tuple[Entry, str, int]) -> Part:
+    def __call__(self, item: Item) -> Part:
         (entry, name, first), part = item, Part()
         editor = Editor(read_image(entry.path), turn=self.turn, segmenter=self.segmenter)
         seeds = number_of(entry.key), self.seed

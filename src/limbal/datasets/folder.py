@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from io import StringIO
 from itertools import islice
 from pathlib import Path
 from typing import Any, Self
@@ -11,10 +12,10 @@ from typing import Any, Self
 import numpy as np
 
 from limbal.errors import FileError
-from limbal.io.files import file_errors, write_file
+from limbal.io.files import file_errors, read_file, write_file
 from limbal.io.outputs import inside
 from limbal.io.pixels import encode
-from limbal.io.tables import write_table
+from limbal.io.tables import print_table, write_table
 from limbal.jobs.journal import NAME, Journal
 
 IMAGES, MASKS, MANIFEST = "images", "masks", "manifest.csv"
@@ -51,11 +52,20 @@ class Part:
 class SetFolder:
     """Items are numbered from 0 and added in order. One that is added again replaces its earlier record.
 
-    `table` names the file that lists what was left out.
+    The manifest has these `columns`. The table named `missed` has `miss_columns`, the first of which names the item.
     """
 
-    def __init__(self, path: Path, settings: Mapping[str, Any], table: str, force: bool) -> None:
-        self.path, self.tables = path, (path / MANIFEST, path / table)
+    def __init__(
+        self,
+        path: Path,
+        settings: Mapping[str, Any],
+        columns: Sequence[str],
+        missed: str,
+        miss_columns: Sequence[str],
+        force: bool,
+    ) -> None:
+        self.path, self.label = path, miss_columns[0]
+        self.tables = {path / MANIFEST: ("rows", columns), path / missed: ("misses", miss_columns)}
         with file_errors(path, "write"):
             earlier = _files_of_earlier_job(path) if force else []
             if not (force or (path / NAME).exists()):
@@ -63,7 +73,7 @@ class SetFolder:
             self.journal = Journal(path, settings, force=force)
             for stale in (*earlier, *(self.tables if force else ()), *self._drafts()):
                 stale.unlink(missing_ok=True)
-                with suppress(OSError):
+                with suppress(OSError):  # unless it holds more
                     stale.parent.rmdir()
 
     def __enter__(self) -> Self:
@@ -74,6 +84,7 @@ class SetFolder:
 
     def add(self, item: int, part: Part, **kept: object) -> None:
         """Write a part's files, and then its record with whatever else is to be `kept`."""
+        self._withdraw_tables()
         for name, data in part.files.items():
             write_file(inside(self.path, Path(name)), data, force=True)
         self.journal.add({"item": item, "rows": part.rows, "misses": part.misses, **kept})
@@ -95,15 +106,31 @@ class SetFolder:
         """Whether a record's files are all still there."""
         return all((self.path / name).is_file() for name in _files_of(record))
 
-    def finish(self, columns: Sequence[str], miss_columns: Sequence[str]) -> Summary:
-        for path, key, header in zip(self.tables, ("rows", "misses"), (columns, miss_columns), strict=True):
-            rows = ([row.get(name) for name in header] for record in self.records() for row in record[key])
-            write_table(path, header, rows, force=True)
+    def finish(self) -> Summary:
+        """Write the tables. Those that are there already are up to date, and their owner may have added to them."""
+        for path, (key, header) in self.tables.items():
+            if not path.exists():
+                write_table(path, header, self._cells(key, header))
         images, errors = 0, []
         for record in self.records():
             images += len(record["rows"])
-            errors += [f"{miss[miss_columns[0]]}: {miss['error']}" for miss in record["misses"]]
-        return Summary(self.tables[0], images, tuple(errors))
+            errors += [f"{miss[self.label]}: {miss['error']}" for miss in record["misses"]]
+        return Summary(self.path / MANIFEST, images, tuple(errors))
+
+    def _cells(self, key: str, header: Sequence[str]) -> Iterator[list[object]]:
+        return ([row.get(name) for name in header] for record in self.records() for row in record[key])
+
+    def _withdraw_tables(self) -> None:
+        """Remove the tables of a finished job that has more to do after all, unless someone has changed them."""
+        written = [path for path in self.tables if path.exists()]
+        for path in written:
+            key, header = self.tables[path]
+            print_table(ours := StringIO(), header, self._cells(key, header))
+            if read_file(path) != ours.getvalue().encode(errors="backslashreplace"):
+                raise FileError(f"{path}: it has been changed, and would be written anew; move it away first")
+        for path in written:
+            with file_errors(path, "remove"):
+                path.unlink()
 
     def _refuse_others_files(self) -> None:
         for path in (*self.tables, self.path / IMAGES, self.path / MASKS):

@@ -75,13 +75,13 @@ def generate(
     settings |= {"turn": turn, "look": look, "decoder": _fingerprint(decoder, seeds) if decoder else "eye"}
     settings |= {"gate": gate, "masks": masks, "avoid": avoid and sha256(read_file(Path(avoid))).hexdigest()[:12]}
     settings |= {"matcher": recogniser.matcher.settings, "segmenter": digest_of(recogniser.segmenter)}
-
-    with SetFolder(Path(output), settings, "skipped.csv", force) as folder:
+    columns = ["path", "subject", "eye", *["mask"] * masks, "labels", *LABELS]
+    with SetFolder(Path(output), settings, columns, "skipped.csv", ["seed", "error"], force) as folder:
         job = _Job(task, seeds, identities, folder, gallery, runner or Runner())
         job.take_up()
         for _ in tracked(job.new_identities(), "Generating", identities - len(job.register)):
             pass
-        return folder.finish(["path", "subject", "eye", *["mask"] * masks, "labels", *LABELS], ["seed", "error"])
+        return folder.finish()
 
 
 @dataclass(frozen=True)

@@ -81,7 +81,7 @@ class Spread:
 
     def draw(self, rng: Generator, point: int) -> float:
         """A random value of a range, or that point of a grid."""
-        return round(rng.uniform(*self.values), 3) if self.is_range else self.values[point]
+        return round(rng.uniform(self.values[0], self.values[1]), 3) if self.is_range else self.values[point]
 
 
 @dataclass(frozen=True)

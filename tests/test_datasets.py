@@ -1,0 +1,363 @@
+import csv
+import errno
+import pickle
+import shutil
+from dataclasses import replace
+from itertools import combinations
+
+import cv2
+import numpy as np
+import pytest
+import torch
+from PIL import Image
+from torch.utils.data import DataLoader
+
+import limbal
+from limbal.datasets import AugmentedDataset, RandomEdit, augment, folder, generate, generating
+from limbal.datasets.captures import Capture, exact_mask
+from limbal.datasets.register import Register
+from limbal.datasets.variation import Spread, Variation
+from limbal.eye.render import outlines, render, visible_iris
+from limbal.eye.sampling import sample
+from limbal.io.images import read_first
+from limbal.io.manifests import read_dataset
+from limbal.jobs.parallel import Runner
+from limbal.recognition.matchers import GaborMatcher
+
+SMALL = {"identities": 3, "samples": 2, "seed": 4}
+GRID = {"pupil_ratio": "30,60"}
+
+
+def table(path):
+    with path.open(newline="", encoding="utf-8") as lines:
+        return list(csv.DictReader(lines))
+
+
+def contents(path):
+    return {file.relative_to(path): file.read_bytes() for file in path.rglob("*") if file.is_file()}
+
+
+def small(image):
+    return cv2.resize(image, (320, 240), interpolation=cv2.INTER_AREA)
+
+
+def seed_of(number, scale=None):
+    """A plain decoder of the eye model's picture."""
+    scene = sample(number)
+    scene = replace(scene, camera=replace(scene.camera, scale=scale or scene.camera.scale))
+    return limbal.Decoder(lambda latent: render(scene), torch.zeros(1))
+
+
+def fill_disk_after(count, monkeypatch):
+    replace_file, calls = folder.Path.replace, iter(range(count))
+
+    def failing(*arguments):
+        if next(calls, None) is None:
+            raise OSError(errno.ENOSPC, "No space left on device")
+        return replace_file(*arguments)
+
+    monkeypatch.setattr(folder.Path, "replace", failing)
+
+
+@pytest.fixture(scope="module")
+def sources(eye, tmp_path_factory):
+    root = tmp_path_factory.mktemp("sources")
+    for seed, subject in enumerate(["007", "=1+1"]):
+        (root / subject / "L").mkdir(parents=True)
+        Image.fromarray(small(eye(seed))).save(root / subject / "L" / "é 1.png")
+    return root
+
+
+@pytest.fixture(scope="module")
+def augmented(sources, tmp_path_factory):
+    return augment(sources, tmp_path_factory.mktemp("augmented"), vary=GRID, masks=True).manifest.parent
+
+
+@pytest.fixture(scope="module")
+def generated(tmp_path_factory):
+    return generate(tmp_path_factory.mktemp("generated"), **SMALL).manifest.parent
+
+
+@pytest.mark.parametrize(
+    ("given", "values", "is_range"),
+    [
+        ("25:65", (25, 65), True),
+        ((25, 65), (25, 65), True),
+        ([25, 65], (25, 65), False),
+        ("-50:50:25", (-50, -25, 0, 25, 50), False),
+        ("0:0.3:0.1", (0, 0.1, 0.2, 0.3), False),
+        ("0:25:10", (0, 10, 20), False),
+        ("5, -5", (5, -5), False),
+        ("5:5", (5,), False),
+        (np.float32(5), (5,), False),
+    ],
+)
+def test_ranges_grids_and_lists_are_read(given, values, is_range):
+    assert Spread.of("gaze-vertical", given) == Spread("gaze_vertical", values, is_range)
+
+
+@pytest.mark.parametrize(
+    "vary",
+    [
+        *({"gaze": text} for text in ("", "a:b", "9:1", "1:9:0", "9:1:1", "1:2:3:4", "nan", "0:9:1e-9", "99", "5%")),
+        {"pupil": "1:2"},
+        {"pupil_ratio": "0.25:0.65"},
+        {"iris_radius": "inf"},
+        {"sharpness": "50%:30"},
+        {"pupil_ratio": 30, "pupil-ratio": 40},
+        {"pupil_ratio": 30, "pupil_radius": 40, "iris_radius": 100},
+    ],
+)
+def test_senseless_values_are_refused(vary):
+    with pytest.raises(limbal.LimbalError):
+        Variation.of(vary)
+
+
+def test_grids_cross_and_no_point_repeats_before_all_are_used():
+    variation, rng = (
+        Variation.of({"gaze": "-10:10:10", "sharpness": "50%,100%", "roll": "1:2"}),
+        np.random.default_rng(0),
+    )
+    drawn = [variation.targets(rng, point, {"sharpness": 40}) for point in variation.plan(rng, 6)]
+    assert {(each["gaze"], each["sharpness"]) for each in drawn} == {(g, s) for g in (-10, 0, 10) for s in (20, 40)}
+    assert len({each["roll"] for each in drawn}) == 6 and all(1 <= each["roll"] <= 2 for each in drawn)
+    assert sorted(np.bincount(variation.plan(rng, 16))) == [2, 2, 3, 3, 3, 3]
+
+
+def test_the_manifest_tells_the_truth_about_each_variant(sources, augmented):
+    entries, rows = read_dataset(augmented), table(augmented / "manifest.csv")
+    assert [entry.identity for entry in entries] == [("007", "L")] * 2 + [("=1+1", "L")] * 2
+    assert [row["asked_pupil_ratio"] for row in rows] == ["30.0", "60.0"] * 2 and rows[2]["subject"] == "'=1+1"
+    for entry, row in zip(entries, rows, strict=True):
+        image, source = limbal.read_image(entry.path), limbal.read_image(sources / row["source"].lstrip("'"))
+        ratio = limbal.measure(image).pupil_ratio
+        assert ratio == pytest.approx(float(row["asked_pupil_ratio"]), abs=1)
+        assert ratio == pytest.approx(float(row["measured_pupil_ratio"]), abs=0.01)
+        assert limbal.compare(source, image).distance == pytest.approx(float(row["identity_distance"]), abs=0.005)
+        assert "Edited" in read_first(entry.path).note and limbal.read_image(augmented / row["mask"]).max() == 255
+
+
+def test_bad_images_and_misses_are_listed_and_a_mended_image_is_taken_up(sources, tmp_path, limbal_command):
+    data = shutil.copytree(sources / "007", tmp_path / "data" / "007").parent
+    (data / "007/L/bad.png").write_text("not a picture")
+    command = "augment", data, "-o", tmp_path / "out", "--vary", "pupil-ratio=55,99", "--vary", "gaze=30", "--json"
+    run = limbal_command(*command)
+    assert run.status == 1 and run.records[0]["images"] == 1 and "007/L/bad.png: not an image" in run.err
+    bad, miss = table(tmp_path / "out/failures.csv")
+    assert bad["source"] == "007/L/bad.png" and miss["asked_pupil_ratio"] == "99.0" and "cannot" in miss["error"]
+    (row,) = table(tmp_path / "out/manifest.csv")
+    assert row["gaze"] == "30.0" and float(row["measured_gaze"]) == pytest.approx(30, abs=1)
+    before = contents(tmp_path / "out")
+    assert limbal_command(*command).status == 1 and contents(tmp_path / "out") == before
+    shutil.copy(data / "007/L/é 1.png", data / "007/L/bad.png")
+    assert limbal_command(*command).records[0]["images"] == 2
+    assert [row["source"] for row in table(tmp_path / "out/manifest.csv")] == ["007/L/bad.png", "007/L/é 1.png"]
+
+
+def test_a_miss_is_drawn_again_and_a_lost_identity_is_not_kept(sources, tmp_path, monkeypatch):
+    image, distances, edit = sources / "007/L/é 1.png", iter([0.45, 0.1, 0.45]), limbal.Editor.edit
+    monkeypatch.setattr(
+        limbal.Editor, "edit", lambda *own, **asked: replace(edit(*own, **asked), identity_distance=next(distances))
+    )
+    augment(image, tmp_path / "range", per_image=1)
+    assert [row["identity_distance"] for row in table(tmp_path / "range/manifest.csv")] == ["0.1"]
+    summary = augment(image, tmp_path / "point", vary={"pupil_ratio": 50})
+    assert summary.images == 0 and "no longer matches" in summary.left_out[0] and not list(tmp_path.glob("point/*/*"))
+
+
+def test_a_folder_with_no_identities_is_augmented_but_cannot_be_evaluated(sources, tmp_path, caplog):
+    (tmp_path / "flat").mkdir()
+    for name in ("a.png", "a.bmp"):
+        Image.open(sources / "007/L/é 1.png").save(tmp_path / "flat" / name)
+    assert augment(tmp_path / "flat", tmp_path / "out", per_image=1).images == 2 and "identities" in caplog.text
+    rows = table(tmp_path / "out/manifest.csv")
+    assert len({row["path"] for row in rows}) == len({row["asked_pupil_ratio"] for row in rows}) == 2
+    with pytest.raises(limbal.FileError, match="subject is empty"):
+        read_dataset(tmp_path / "out")
+
+
+def test_a_job_that_filled_the_disk_carries_on_to_the_same_bytes(sources, augmented, generated, tmp_path, monkeypatch):
+    jobs = {
+        augmented: lambda output: augment(sources, output, vary=GRID, masks=True),
+        generated: lambda output: generate(output, **SMALL),
+    }
+    for whole, job in jobs.items():
+        output = tmp_path / whole.name
+        with monkeypatch.context() as patch, pytest.raises(limbal.FileError, match="no space"):
+            fill_disk_after(5, patch)
+            job(output)
+        first = min(output.glob("images/**/*.png"))
+        written = first.stat().st_ino
+        (first.parent / ".limbal-00.part").write_text("as a kill leaves it")
+        assert not (output / "manifest.csv").exists()
+        job(output)
+        assert contents(output) == contents(whole) and first.stat().st_ino == written
+
+
+def test_two_workers_give_the_same_bytes(sources, augmented, generated, tmp_path):
+    generate(tmp_path / "generated", **SMALL, runner=Runner(2))
+    augment(sources, tmp_path / "augmented", vary=GRID, masks=True, runner=Runner(2))
+    assert contents(tmp_path / "generated") == contents(generated)
+    assert contents(tmp_path / "augmented") == contents(augmented)
+
+
+def test_nothing_of_the_user_s_is_overwritten(sources, generated, tmp_path):
+    output = shutil.copytree(generated, tmp_path / "set")
+    with pytest.raises(limbal.FileError, match="samples 2, not 3"):
+        generate(output, **SMALL | {"samples": 3})
+    for data, place in ((sources, sources / "more"), (output / "manifest.csv", output), (output / "images", output)):
+        with pytest.raises(limbal.FileError, match="among the sources"):
+            augment(data, place, force=True)
+
+    (output / "manifest.csv").write_text("with my notes")
+    generate(output, **SMALL)
+    lost = max(output.glob("images/*/*"))
+    lost.unlink()
+    with pytest.raises(limbal.FileError, match="has been changed"):
+        generate(output, **SMALL)
+    (output / "manifest.csv").rename(tmp_path / "manifest.csv")
+    generate(output, **SMALL)
+    assert lost.exists() and table(output / "manifest.csv") == table(generated / "manifest.csv")
+
+    for _ in range(2):  # A refusal must not leave a job to carry on from.
+        with pytest.raises(limbal.FileError, match="manifest.csv: already exists"):
+            generate(tmp_path, **SMALL)
+    assert (tmp_path / "manifest.csv").read_text() == "with my notes"
+
+
+def test_starting_again_with_another_seed_leaves_no_eye_of_the_first(generated, tmp_path, limbal_command):
+    output = shutil.copytree(generated, tmp_path / "set")
+    (output / "images/mine.txt").write_text("kept")
+    run = limbal_command("generate", "-o", output, "--identities", 1, "--samples", 1, "--seed", 5, "--force")
+    (image,) = output.glob("images/*/*")
+    assert run.status == 0 and (output / "images/mine.txt").exists()
+    assert not any(limbal.compare(*map(limbal.read_image, (image, e.path))).match for e in read_dataset(generated)[::2])
+
+
+def test_generated_captures_pass_the_gate_and_match_only_their_mates(generated):
+    entries = read_dataset(generated)
+    images = [limbal.read_image(entry.path) for entry in entries]
+    assert len(entries) == 6 and all("Synthetic" in read_first(entry.path).note for entry in entries)
+    assert all(image.shape == (480, 640) and limbal.measure(image).quality.passed for image in images)
+    for (a, one), (b, other) in combinations(zip(entries, map(limbal.template, images), strict=True), 2):
+        result = limbal.compare(one, other)
+        assert result.match == (a.identity == b.identity) and result.distance > 0.01
+
+
+def test_a_grid_of_gazes_has_labels_that_agree_with_the_pictures(tmp_path, limbal_command):
+    assert not limbal_command(
+        "generate", "-o", tmp_path, "--identities", 1, "--samples", 1, "--gaze", "-50:50:50"
+    ).status
+    assert [entry.gaze for entry in read_dataset(tmp_path)] == [-50, 0, 50]
+    for row in table(tmp_path / "manifest.csv"):
+        measured, mask = (
+            limbal.measure(limbal.read_image(tmp_path / row["path"])),
+            limbal.read_image(tmp_path / row["mask"]),
+        )
+        for name, error in ("gaze", 8), ("pupil_x", 3), ("pupil_y", 3), ("pupil_ratio", 4):
+            assert getattr(measured, name) == pytest.approx(float(row[name]), abs=error)
+        assert np.ptp(np.nonzero(mask)[1]) == pytest.approx(2 * float(row["iris_minor"]), rel=0.08)
+
+
+def test_exact_labels_are_the_scene_s_own():
+    scene = sample(0, gaze=35, gaze_vertical=25)
+    labels = Capture(None, scene).labels(None)
+    x, y = outlines(scene)[1].numpy() - [[labels["iris_x"]], [labels["iris_y"]]]
+    turned = (x - 1j * y) * np.exp(-1j * np.radians(labels["iris_angle"]))
+    assert np.hypot(turned.real / labels["iris_major"], turned.imag / labels["iris_minor"]) == pytest.approx(
+        1, abs=1e-3
+    )
+    for x in (scene.camera.x, 20.0):
+        moved = replace(scene, camera=replace(scene.camera, x=x))
+        assert ((exact_mask(moved) > 0) != visible_iris(moved).numpy()).sum() < 5
+
+
+def test_twins_poor_seeds_and_eyes_to_avoid_give_way(eye, tmp_path):
+    limbal.Gallery(tmp_path / "real.db", create=True).enroll(eye(1, 1), "Ada")
+    decoders = {0: lambda: seed_of(0), 1: lambda: seed_of(0), 2: lambda: seed_of(2, scale=10.0), 3: lambda: seed_of(1)}
+    summary = generate(
+        tmp_path / "set",
+        identities=2,
+        samples=2,
+        decoder=lambda seed: decoders.get(seed, lambda: seed_of(seed))(),
+        avoid=tmp_path / "real.db",
+    )
+    twin, poor, avoided = summary.left_out[:3]
+    assert twin == "1: matches subject 0" and "iris_radius" in poor and "to avoid" in avoided and "Ada" not in avoided
+    entries = read_dataset(tmp_path / "set")
+    assert {path.name for path in (tmp_path / "set/images").iterdir()} == {entry.subject for entry in entries}
+    first, second = (limbal.read_image(entry.path) for entry in entries[:2])
+    assert 0.005 < limbal.compare(first, second).distance < 0.3 and cv2.absdiff(first, second).mean() > 2
+    assert table(summary.manifest)[0]["labels"] == "estimated"
+    with pytest.raises(limbal.FileError, match="decoder"):
+        generate(tmp_path / "set", identities=2, samples=2, decoder=lambda _: seed_of(1), avoid=tmp_path / "real.db")
+
+
+def test_a_generator_of_no_eyes_is_given_up(tmp_path, monkeypatch):
+    monkeypatch.setattr(generating, "PATIENCE", 3)
+    with pytest.raises(limbal.LimbalError, match="3 seeds in a row.*blank"):
+        generate(tmp_path, decoder=lambda seed: limbal.Decoder(lambda z: torch.zeros(480, 640), torch.zeros(1)))
+
+
+def test_the_register_finds_a_match_in_any_block_and_either_way_round():
+    codes = np.random.default_rng(0).integers(2**64, size=(9003, 2, 256), dtype=np.uint64)
+    codes[:, 1] = ~np.uint64(0)
+    register = Register(GaborMatcher(), 100_000)
+    for number, code in enumerate(codes[:9000]):
+        register.add(str(number), code)
+    register.add("unsure", codes[9000:9002])
+    assert [register.match(codes[number]) for number in (5, 8999, 9001, 9002)] == ["5", "8999", "unsure", None]
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        ("augment", "x", "--vary", "gaze"),
+        ("augment", "x", "--vary", "gaze=1", "--vary", "gaze=2"),
+        ("augment", "x", "--vary", "size=1:2"),
+        ("generate", "--gaze", "80"),
+        ("generate", "--weights", "x.pkl"),
+    ],
+)
+def test_wrong_usage_writes_nothing(arguments, tmp_path, limbal_command):
+    assert limbal_command(*arguments, "-o", tmp_path / "out").status == 2 and not (tmp_path / "out").exists()
+
+
+def test_the_transform_returns_what_it_was_given(eye, caplog):
+    image, transform = small(eye()), pickle.loads(pickle.dumps(RandomEdit({"pupil_ratio": 60})))
+    edited = transform(image)
+    assert limbal.measure(edited).pupil_ratio == pytest.approx(60, abs=1)
+    assert (np.asarray(transform(Image.fromarray(image).convert("RGB"))) == edited[..., None]).all()
+    with torch.inference_mode():
+        assert torch.equal(transform(torch.from_numpy(image)[None] / 255), torch.from_numpy(edited)[None] / 255)
+    assert RandomEdit(p=0)(image) is image and not transform(0 * image).any() and "blank" in caplog.text
+    with pytest.raises(limbal.LimbalError, match="before normalising"):
+        transform(torch.from_numpy(image) - 128.0)
+
+
+def epochs(dataset, **options):
+    loader, seen = DataLoader(dataset, batch_size=None, **options), []
+    for epoch in range(2):
+        dataset.set_epoch(epoch)
+        seen += [(image.numpy().tobytes(), label) for image, label in loader]
+    return seen
+
+
+def test_workers_and_epochs_never_repeat_an_edit(sources, tmp_path):
+    for name in ("a/L/1.png", "b/L/1.png"):
+        (tmp_path / name).parent.mkdir(parents=True)
+        shutil.copy(sources / "007/L/é 1.png", tmp_path / name)
+    torch.manual_seed(0)
+    images, labels = zip(*epochs(AugmentedDataset(tmp_path), num_workers=2), strict=True)
+    assert len(set(images)) == 4 and labels == (0, 1, 0, 1)
+
+
+def test_a_seeded_dataset_is_the_same_in_a_spawned_persistent_worker(sources):
+    dataset, threads = AugmentedDataset(sources, seed=1), torch.get_num_threads()
+    torch.set_num_threads(1)  # as in a worker
+    try:
+        alone = epochs(dataset)
+    finally:
+        torch.set_num_threads(threads)
+    assert len(set(alone)) == 4
+    assert epochs(dataset, num_workers=1, persistent_workers=True, multiprocessing_context="spawn") == alone
