@@ -68,11 +68,11 @@ def _person(seed: int) -> Person:
 
 
 def draw_person(rng: Generator) -> Person:
-    anatomy = draw_anatomy(rng, upper_lid=rng.uniform(4.25, 5.5), lower_lid=rng.uniform(5.0, 6.1))
-    iris = rng.uniform(0.33, 0.5)
-    sclera = iris + rng.uniform(0.12, 0.22)
-    greys = Greys(rng.uniform(0.04, 0.1), iris, sclera, sclera + rng.uniform(0.0, 0.1))
-    return replace(_paint_person(rng, anatomy, greys, WHOLE_FACE), pupil_ratio=rng.uniform(32, 46))
+    anatomy = draw_anatomy(rng, upper_lid=rng.uniform(4.15, 5.1), lower_lid=rng.uniform(5.0, 5.9))
+    iris = rng.uniform(0.33, 0.48)
+    sclera = iris + rng.uniform(0.145, 0.21)
+    greys = Greys(rng.uniform(0.04, 0.1), iris, sclera, sclera + rng.uniform(0.0, 0.12))
+    return replace(_paint_person(rng, anatomy, greys, WHOLE_FACE), pupil_ratio=rng.uniform(32, 48))
 
 
 def photograph(
@@ -80,7 +80,7 @@ def photograph(
 ) -> Scene:
     """One capture of a person, which `moment` decides."""
     state = State(
-        pupil_ratio=person.pupil_ratio + moment.uniform(-6, 6),
+        pupil_ratio=person.pupil_ratio + moment.uniform(-7, 7),
         gaze=gaze,
         gaze_vertical=gaze_vertical,
         roll=moment.normal(0, 2.5),
@@ -108,7 +108,7 @@ def draw_anatomy(rng: Generator, upper_lid: float, lower_lid: float) -> Anatomy:
     """An adult eye, with its lids this far above and below the centre of the limbus."""
     angle = np.linspace(0, math.tau, 64, endpoint=False)
     waves = np.arange(2, 9)[:, None]
-    ripples = rng.normal(0, 0.045 / waves**2) * np.cos(waves * angle + rng.uniform(0, math.tau, waves.shape))
+    ripples = rng.normal(0, 0.06 / waves**2) * np.cos(waves * angle + rng.uniform(0, math.tau, waves.shape))
     half_width, middle, corner_height = rng.uniform(11, 13.5), rng.normal(0, 1.0), rng.normal(1.8, 0.7)
     tilt = rng.normal(0, 0.07)
     # Both lids pass through the same two corners.
@@ -118,7 +118,8 @@ def draw_anatomy(rng: Generator, upper_lid: float, lower_lid: float) -> Anatomy:
         cornea_radius=rng.uniform(7.3, 8.2),
         asphericity=rng.uniform(-0.45, -0.1),
         limbus_radius=float(np.clip(rng.normal(5.92, 0.25), 5.3, 6.4)),
-        limbus_softness=rng.uniform(0.11, 0.22),
+        limbus_softness=rng.uniform(0.15, 0.26),
+        pupil_softness=rng.uniform(0.012, 0.025),
         iris_depth=rng.uniform(3.3, 4.0),
         iris_cone=float(np.clip(rng.normal(8.3, 3.3), 0, 16)),
         pupil_offset=torch.tensor(rng.normal(0, (0.17, 0.12)), dtype=torch.float32),

@@ -63,6 +63,7 @@ class Camera:
     offset: Scalar = 0.0
     noise: Scalar = 0.0  # the standard deviation at white
     noise_seed: int = 0
+    clumping: float = 0.0  # from 0 to 1: how much of the noise neighbouring pixels share
     vignetting: float = 0.0  # the corners get exp(−vignetting) of the light
     gamma: float = 1.0  # the tone curve's exponent
     sharpening: float = 0.0  # the strength of the camera's own unsharp mask

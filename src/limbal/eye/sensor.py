@@ -19,11 +19,13 @@ def capture(light: Tensor, camera: Camera) -> Tensor:
     if camera.gamma != 1:
         image = (camera.gamma * image.clamp(min=1e-3).log()).exp()
     if camera.sharpening:
-        image = image.clamp(max=1.3)
+        image = image.clamp(max=1.5)
         image = torch.lerp(image, _soften(image), -camera.sharpening)
     image = image + camera.offset
     if torch.is_tensor(camera.noise) or camera.noise:
         grain = torch.randn(image.shape, generator=torch.Generator().manual_seed(camera.noise_seed))
+        if camera.clumping:
+            grain = torch.lerp(grain, 3 * _soften(grain), camera.clumping)
         image = image + camera.noise * grain * (0.2 + 0.8 * image.clamp(min=0)).sqrt()
     return image.clamp(0, 1)
 

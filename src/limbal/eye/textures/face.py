@@ -35,8 +35,8 @@ def paint_face(rng: Generator, canvas: Canvas, lids: Array, grey: float) -> Face
     hollow = step((np.gradient(down, axis=0) + np.gradient(across, axis=1)) / coarse.pitch - 0.08, 0.05)
     shadows = np.exp(-0.5 * coarse.blur(lashes[0].depth(coarse, np.array([0, 0.05])), 0.45))
     tone = grey * paint_folds(rng, coarse, fissure, hooded) * (1 - 0.05 * hollow) * (1 if hooded else shadows)
-    oil = rng.uniform(0.45, 1.3) * np.exp(0.2 * coarse.noise(rng, 4.0, 2.5) + 0.2 * coarse.noise(rng, 0.8, 0.4))
-    oil *= step(fissure.outside(coarse) - 1.7, 0.25) * (1 - 0.6 * hollow)
+    oil = rng.uniform(0.35, 1.0) * np.exp(0.2 * coarse.noise(rng, 4.0, 2.5) + 0.2 * coarse.noise(rng, 0.8, 0.4))
+    oil *= step(fissure.outside(coarse) - (0.6 if hooded else 1.3), 0.25) * (1 - 0.6 * hollow)
 
     grain, bare = paint_grain(rng, canvas, fissure), np.exp(-canvas.blur(paint_brow(rng, canvas, fissure), 0.06))
     skin = canvas.enlarge(tone) * (1 + rng.uniform(0.008, 0.016) * grain) * bare
@@ -45,6 +45,7 @@ def paint_face(rng: Generator, canvas: Canvas, lids: Array, grey: float) -> Face
     half = abs(fissure.reach) + 6.5
     near, window = canvas.part(fissure.middle - half, lids[0, 0] - 6, fissure.middle + half, lids[1, 0] + 6)
     above, below = fissure.distances(near)
+    above, below = (side + 0.025 * near.noise(rng, 1.3, 9.0) for side in (above, below))
     edge = np.maximum(above, below)
     lake, flesh = _inner_corner(rng, near, fissure)
     rim = -soft_max(-edge, -lake, 0.9)  # the margins part again round the inner corner
@@ -77,13 +78,15 @@ def _shade(
 ) -> Array:
     """What dims the eyeball: the upper lid, the corners, the half-moon fold, and the tears along the lower lid."""
     along = fissure.along(canvas.x)
-    overhang = rng.uniform(0.35, 0.65) if hooded else rng.uniform(0.12, 0.4)
+    overhang = rng.uniform(0.25, 0.55) if hooded else rng.uniform(0.08, 0.35)
     shade = 1 - overhang * np.exp(np.minimum(above, 0) / rng.uniform(0.5, 1.4))
+    shade *= 1.06 - overhang * 0.6 * np.exp(np.minimum(above, 0) / 4)
     shade *= 1 - rng.uniform(0.0, 0.15) * step(-along - 0.7, 0.1)
     fold = (along - rng.uniform(0.66, 0.76)) * abs(fissure.reach) + 0.1 * (canvas.y - fissure.point(0, 1)[1]) ** 2
     shade *= 1 - rng.uniform(0.03, 0.14) * (bump(fold + 0.3, 0.5) - 0.6 * step(fold, 0.15))
     tears = rng.uniform(0.05, 0.3) * (0.4 + bump(canvas.x, 3.5)) * (1 + 0.3 * canvas.noise(rng, 2.5, 9.0))
-    return shade * (1 - tears * bump(rim + 0.12, rng.uniform(0.07, 0.18)))
+    pooled = rng.uniform(0, 0.12) * bump(below + 0.6, 0.35)  # they also gather light on what lies behind them
+    return shade * (1 + pooled - tears * bump(rim + 0.12, rng.uniform(0.07, 0.18)))
 
 
 def _margins(
@@ -96,6 +99,6 @@ def _margins(
     roots = bump(rim - 0.7 + 0.08 * canvas.noise(rng, 0.35), rng.uniform(0.25, 0.5))
     tucked = rng.uniform(0.1, 0.3) * np.exp(-np.maximum(rim, 0) / rng.uniform(0.4, 0.9))  # it turns from the light
     upper_tone = (1 - tucked) * (1 if hooded else 1 - liner * span * roots)
-    ledge = rng.uniform(-0.1, 0.07) * step(rng.uniform(0.9, 1.4) - rim, 0.15) - 0.12 * bump(rim, 0.25)
-    lower_tone = 1 + ledge - 0.25 * liner * span * bump(rim - 1.55, 0.3)
+    ledge = rng.uniform(-0.1, 0.07) * step(rng.uniform(0.7, 1.2) - rim, 0.15) - 0.12 * bump(rim, 0.25)
+    lower_tone = 1 + ledge - 0.25 * liner * span * bump(rim - 1.3, 0.3)
     return lower_tone + upper * (upper_tone - lower_tone)

@@ -26,14 +26,14 @@ def grow_upper_lashes(rng: Generator, fissure: Fissure, hooded: bool) -> Lashes:
     droop = rng.uniform(0.2, 0.38) if hooded else rng.uniform(0.1, 0.5)
     curl = rng.uniform(0.05, 0.3) if hooded else rng.uniform(0.15, 1.3)
     root = -0.15 if hooded else -rng.uniform(0.45, 1.0)
-    count, length, width = int(rng.integers(120, 220)), rng.uniform(4.8, 7.2), rng.uniform(0.06, 0.1)
+    count, length, width = int(rng.integers(120, 210)), rng.uniform(4.8, 7.2), rng.uniform(0.065, 0.11)
     return _fringe(rng, fissure, 0, count, length, width, root, droop, droop - curl)
 
 
 def grow_lower_lashes(rng: Generator, fissure: Fissure) -> Lashes:
-    count, length, width = int(rng.integers(40, 95)), rng.uniform(2.8, 5.0), rng.uniform(0.025, 0.055)
-    start = rng.uniform(-0.25, 0.25)
-    return _fringe(rng, fissure, 1, count, length, width, rng.uniform(1.2, 1.8), start, start + rng.uniform(0.5, 1.0))
+    count, length, width = int(rng.integers(40, 95)), rng.uniform(2.8, 5.0), rng.uniform(0.03, 0.065)
+    start = rng.uniform(-0.4, 0.2)
+    return _fringe(rng, fissure, 1, count, length, width, rng.uniform(0.95, 1.6), start, start + rng.uniform(0.5, 1.0))
 
 
 def _fringe(
@@ -50,12 +50,12 @@ def _fringe(
     """A fan rooted `root` below a margin. Its hairs fall by `start` radians at the root, and by `end` at the tip."""
     along = np.sort(rng.beta(1.25, 1.5, count)) * (1.9 - 0.2 * lid) - 1.02 + 0.08 * lid
     x = fissure.middle + along * fissure.reach
-    roots = np.stack([x, fissure.height(lid, x) + root + rng.normal(0, 0.2, count), np.zeros(count)], axis=1)
+    roots = np.stack([x, fissure.height(lid, x) + root + rng.normal(0, 0.25, count), np.zeros(count)], axis=1)
     grown = np.minimum(rng.uniform(0.35, 1.6, count), rng.normal(1, 0.08, count)) * (1 - 0.75 * along.clip(0) ** 1.5)
     tuft = np.cumsum(rng.random(count) < 0.25)  # neighbours cling together
 
     def scatter(spread: float) -> Array:
-        return spread * (rng.normal(0, 1, count)[tuft] + rng.normal(0, 0.6, count))
+        return spread * (rng.normal(0, 0.8, count)[tuft] + rng.normal(0, 0.65, count))
 
     sweep = fissure.nasal * (rng.uniform(0.5, 0.85) * along - rng.uniform(0, 0.2)) + scatter(0.1 + 0.07 * lid)
     fall = scatter(0.1) + 0.2 * (1 - 2 * lid) * along**2
@@ -68,7 +68,7 @@ def _fringe(
     )
     controls = np.stack([roots, roots + first, roots + first + second], axis=1)
     centres = np.bincount(tuft, x)[tuft] / np.bincount(tuft)[tuft]
-    controls[..., 0] += (centres - x)[:, None] * np.array([0, 0.4, 1]) * rng.uniform(0.5, 1.2)
+    controls[..., 0] += (centres - x)[:, None] * np.array([0, 0.4, 1]) * rng.uniform(0.2, 1.1)
     return Lashes(controls, width * rng.uniform(0.7, 1.2, count) * (0.35 + 0.65 * grown))
 
 

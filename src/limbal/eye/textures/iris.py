@@ -18,39 +18,41 @@ HEADING = math.tau / ANGLES * COLUMN[:1]
 
 def paint_iris(rng: Generator) -> Array:
     """One identity's iris (ROWS, ANGLES) in tissue coordinates, with a mean near 1."""
-    openness = rng.beta(1.5, 2.0)  # from a thick, velvety front layer to a thin one that bares the fibres
+    openness = rng.beta(1.4, 2.2)  # from a thick, velvety front layer to a thin one that bares the fibres
     zigzag = 0.025 * _noise(rng, 1, 9) + 0.05 * np.abs(_noise(rng, 1, 24)) + 0.012 * _noise(rng, 1, 80)
-    collarette = DEPTH - rng.uniform(0.18, 0.36) - zigzag
+    collarette = DEPTH - rng.uniform(0.13, 0.33) - zigzag
     ciliary = step(collarette, 0.025)
     ridge = rng.uniform(0.01, 0.07) * bump(collarette - 0.02, 0.035) * (1 + 0.6 * _noise(rng, 1, 50))
     fibres = _fibres(rng)
     stroma = 0.45 * _noise(rng, 6, 30) + 0.55 * _noise(rng, 14, 90) + 0.6 * _noise(rng, 34, 220)
+    clouds = _waver(rng, _noise(rng, 3, 9) + 0.7 * _noise(rng, 4, 22) + 0.5 * _noise(rng, 5, 55), 3.0)
     relief = (
         ridge
         + fibres * (rng.uniform(0.015, 0.04) * (1 - ciliary) + (0.006 + 0.03 * openness**2) * (1.4 - DEPTH))
-        + stroma * rng.uniform(0.022, 0.036)
+        + stroma * rng.uniform(0.02, 0.034)
+        + clouds * rng.uniform(0.012, 0.028)
         - _pleats(rng, collarette)
         - _crypts(rng, collarette, openness) * (1 - 0.25 * fibres)
         - _furrows(rng)
     )
-    zones = 1 + rng.uniform(-0.16, 0.06) * (1 - step(collarette, 0.06)) + 0.028 * _noise(rng, 3, 8)
-    rim = 1 - rng.uniform(0.04, 0.24) * step(DEPTH - rng.uniform(0.72, 0.92), 0.08)
+    zones = 1 + rng.uniform(-0.14, 0.08) * (1 - step(collarette, 0.06)) + rng.uniform(0, 0.08) * bump(DEPTH - 0.5, 0.2)
+    rim = 1 - rng.uniform(0.1, 0.3) * step(DEPTH - rng.uniform(0.76, 0.9) + 0.025 * _noise(rng, 1, 6), 0.06)
     beads = rng.uniform(0.004, 0.022) * (1 + 0.22 * _noise(rng, 1, 130) + 0.3 * _noise(rng, 1, 6))
-    ruff = 1 - rng.uniform(0.3, 0.6) * step(beads - DEPTH, 0.008) - rng.uniform(0, 0.15) * bump(DEPTH, 0.06)
-    freckles = 1 - rng.uniform(0.08, 0.3) * step(_noise(rng, 12, 70) + 0.3 * stroma - rng.uniform(2.3, 3.8), 0.2)
-    return np.exp(relief) * zones * rim * ruff * freckles
+    ruff = 1 - rng.uniform(0.3, 0.6) * step(beads - DEPTH, 0.008) - rng.uniform(0, 0.1) * bump(DEPTH, 0.05)
+    freckles = 1 - rng.uniform(0.08, 0.25) * step(_noise(rng, 12, 70) + 0.3 * stroma - rng.uniform(2.4, 4.2), 0.3)
+    return np.exp(rng.uniform(1.1, 1.45) * relief) * zones * rim * ruff * freckles
 
 
 def vary_iris(rng: Generator, iris: Array) -> Array:
     """An iris at one moment: its tissue never settles twice in the same place, and the light rakes it from one side."""
-    unrest = 1.15 * rng.lognormal(0, 0.35)
+    unrest = 0.95 * rng.lognormal(0, 0.48)
     aside = unrest * (1.0 * _noise(rng, 3, 10) + 0.8 * _noise(rng, 7, 36))
     outwards = unrest * (1.0 * _noise(rng, 3, 12) + 0.7 * _noise(rng, 7, 40)) * np.sin(math.pi * DEPTH / DEEPEST)
     iris = cv2.remap(iris, COLUMN + aside, (ROW + outwards).clip(0, ROWS - 1), cv2.INTER_CUBIC, None, cv2.BORDER_WRAP)
     heading = HEADING - rng.uniform(0, math.tau)
     radial, circular = np.gradient(iris, axis=0), (np.roll(iris, -1, 1) - np.roll(iris, 1, 1)) / 2
     raking = rng.uniform(0.2, 0.7) * (radial * np.cos(heading) * step(DEPTH - 0.1, 0.02) - circular * np.sin(heading))
-    return (iris + raking) * (1 + rng.uniform(0.02, 0.12) * (0.4 + DEPTH) * np.cos(heading))
+    return (iris + raking) * (1 + rng.uniform(0.02, 0.14) * (0.4 + DEPTH) * np.cos(heading))
 
 
 def _fibres(rng: Generator) -> Array:
@@ -68,10 +70,12 @@ def _pleats(rng: Generator, collarette: Array) -> Array:
 def _crypts(rng: Generator, collarette: Array, openness: float) -> Array:
     """Gaps in the front layer, parted by strands: a lace of small ones along the collarette, and a few large ones."""
     patches = np.exp(0.55 * _noise(rng, 2, 12))
-    lace = bump(collarette + 0.02, rng.uniform(0.06, 0.13)) * (0.25 + 0.7 * openness) + 0.07 * bump(DEPTH - 0.8, 0.15)
-    large = bump(collarette - 0.1, 0.12) * 0.55 * openness**2
+    lace = bump(collarette + 0.02, rng.uniform(0.05, 0.11)) * (0.35 + 0.8 * openness) + 0.05 * openness * bump(
+        DEPTH - 0.8, 0.15
+    )
+    large = bump(collarette - 0.1, 0.12) * 0.6 * openness**2.5
     small = _pits(rng, int(rng.integers(10, 16)), int(rng.integers(85, 125)), lace * patches)
-    return rng.uniform(0.18, 0.36) * (small + _pits(rng, 6, int(rng.integers(40, 60)), large * patches))
+    return rng.uniform(0.14, 0.3) * (small + 0.8 * _pits(rng, 6, int(rng.integers(40, 60)), large * patches))
 
 
 def _pits(rng: Generator, rows: int, angles: int, chance: Array) -> Array:
@@ -91,7 +95,7 @@ def _pits(rng: Generator, rows: int, angles: int, chance: Array) -> Array:
         np.copyto(owner, cell, where=distance < nearest)
         nearest, second = np.minimum(nearest, distance), np.minimum(second, np.maximum(nearest, distance))
     inside = np.minimum((second - nearest) / 2 - 0.08, cells[3].take(owner) - nearest)
-    hollow = step(inside, 0.025) * (1 - 0.5 * step(inside - 0.18, 0.05)) - 0.3 * bump(inside + 0.1, 0.07)
+    hollow = step(inside, 0.025) * (1 - 0.6 * step(inside - 0.16, 0.05)) - 0.4 * bump(inside + 0.1, 0.07)
     return cv2.GaussianBlur(cells[2].take(owner) * hollow, (3, 3), 0.55)
 
 
@@ -101,7 +105,7 @@ def _furrows(rng: Generator) -> Array:
     for depth in rng.uniform(0.55, 0.92, rng.integers(2, 6)).tolist():
         offset = DEPTH - depth - 0.025 * _noise(rng, 1, 7) - 0.004 * _noise(rng, 1, 50)
         folds += (bump(offset, 0.011) - 0.7 * bump(offset - 0.025, 0.014)) * step(_noise(rng, 1, 11) - 0.2, 0.25)
-    return rng.uniform(0.01, 0.08) * folds
+    return 0.07 * rng.beta(1, 2) * folds
 
 
 def _noise(rng: Generator, rows: int, angles: int) -> Array:

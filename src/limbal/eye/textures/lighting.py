@@ -48,7 +48,7 @@ def _past_lashes(rng: Generator, face: Face, lean: Array) -> Array:
     upper, lower = (
         fringe.depth(face.near, lean + rng.normal(0, 0.02, (len(fringe.widths), 1, 2))) for fringe in face.lashes
     )
-    return np.exp(-1.15 * face.near.blur(upper * face.unhooded + lower, rng.uniform(0.025, 0.05)))
+    return np.exp(-1.15 * face.near.blur(upper * face.unhooded + lower, rng.uniform(0.02, 0.04)))
 
 
 def _sparks(rng: Generator, face: Face, lamps: Lamps) -> Array:
@@ -58,7 +58,7 @@ def _sparks(rng: Generator, face: Face, lamps: Lamps) -> Array:
         x = rng.normal(0, 0.7) + rng.uniform(1.0, 1.9) * lamps.places[:, 0].repeat(5)
         x += rng.normal(0, rng.uniform(0.08, 0.3), len(x))
         y = fissure.height(lid, x) + inset + rng.normal(0, 0.02, len(x))
-        spots.append([x, y, (rng.random() < chance) * rng.exponential(0.02, len(x)) / len(x) ** 0.5])
+        spots.append([x, y, (rng.random() < chance) * rng.exponential(0.018, len(x)) / len(x) ** 0.6])
     x, y = rng.normal(np.add(fissure.point(0, 0.9), fissure.point(1, 0.9)) / 2, (0.7, 0.3), (5, 2)).T
     spots.append([x, y, 0.012 * rng.exponential(1, 5)])
     return face.near.blur(face.near.dots(*np.concatenate(spots, axis=1)), 0.035)

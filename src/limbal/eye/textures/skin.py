@@ -51,7 +51,7 @@ def paint_grain(rng: Generator, canvas: Canvas, fissure: Fissure) -> Array:
     """The tiny ridges of the skin, with about unit variance. They run along the lids."""
     noise = rng.standard_normal((GRAIN_TILE, GRAIN_TILE), np.float32)
     across, down = np.fft.rfftfreq(GRAIN_TILE) / GRAIN_PITCH, np.fft.fftfreq(GRAIN_TILE)[:, None] / GRAIN_PITCH
-    frequency = np.hypot(across * rng.uniform(1.5, 2.6), down) / rng.uniform(2.3, 3.4)
+    frequency = np.hypot(across * rng.uniform(1.5, 2.6), down) / rng.uniform(2.5, 3.6)
     spectrum = frequency**0.7 * np.exp(-(frequency**2) / 2)
     spectrum /= np.sqrt(np.mean(spectrum**2))
     spectrum *= bump(np.hypot(across, down), 1.5 / (math.pi * canvas.pitch))  # what the pixels cannot show

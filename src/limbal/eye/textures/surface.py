@@ -22,8 +22,8 @@ def paint_sclera(rng: Generator, grey: float) -> Layer:
     vessels = canvas.blur(canvas.hairs(courses, rng.uniform(0.05, 0.2, 30)), 0.1)
     shade = (
         1
-        - rng.uniform(0.1, 0.35) * (radius / 12) ** 3
-        - rng.uniform(0.03, 0.12) * bump(radius - 5.5, rng.uniform(0.5, 1.2))
+        - rng.uniform(0.12, 0.35) * (radius / 12) ** 3
+        - rng.uniform(0.02, 0.08) * bump(radius - 5.5, rng.uniform(0.5, 1.2))
     )
     mottle = 1 + rng.uniform(0.008, 0.025) * canvas.noise(rng, 1.4, 3.0) + 0.006 * canvas.noise(rng, 0.4)
     contact_lens = rng.choice([0] * 30 + [-0.08, 0.06]) * bump(radius - rng.uniform(6.7, 7.4), 0.12)
@@ -40,14 +40,9 @@ def paint_glints(rng: Generator, lamps: Lamps, pitch: float) -> Layer:
     def spots(spread: float, scale: float = 1.0) -> np.ndarray:
         return (power * bump(canvas.y.T - scale * y, spread * height)).T @ bump(canvas.x - scale * x, spread * width)
 
-    cores = BURN * np.minimum(spots(1) ** 2, 1)
-    glare = (rng.uniform(0.05, 0.14) * spots(2.2) + rng.uniform(0.01, 0.04) * spots(6)) / len(x) ** 0.3
-    ghosts = rng.uniform(0, 0.1) * spots(0.5, -0.6)
-    x, y = rng.choice([-1, 1]) * rng.uniform(2.6, 3.8), rng.normal(0, 0.8)
-    room = (
-        rng.choice([0, 0.03, 0.09])
-        * step(canvas.noise(rng, 0.7, 1.1), 0.3)
-        * bump(canvas.x - x, 0.5)
-        * bump(canvas.y - y, 1.0)
-    )
-    return canvas.layer((cores + glare + ghosts + room) * step(4.4 - np.hypot(canvas.x, canvas.y), 0.1))
+    cores = BURN * np.minimum((spots(1) * (1 + 0.2 * canvas.noise(rng, 0.13))) ** 2, 1)  # the tear film is not smooth
+    glare = (rng.uniform(0.05, 0.14) * spots(2.2) + rng.uniform(0.005, 0.03) * spots(6)) / len(x) ** 0.3
+    ghosts = rng.uniform(0, 0.1) * spots(0.5, -0.6) + rng.uniform(0, 0.04) * spots(0.8, 1.8)
+    side = bump(canvas.x - rng.choice([-1, 1]) * rng.uniform(2.8, 4.2), 0.55) * bump(canvas.y - rng.normal(0, 0.8), 1.2)
+    room = rng.choice([0.02, 0.06, 0.16]) * step(side * (1 + 0.4 * canvas.noise(rng, 0.5, 0.8)) - 0.6, 0.1)
+    return canvas.layer((cores + glare + ghosts + room) * step(4.6 - np.hypot(canvas.x, canvas.y), 0.06))
