@@ -166,18 +166,20 @@ def test_bad_arguments_add_nothing(tmp_path, gallery):
 
 
 @pytest.mark.parametrize("threads", [1, 3])
-def test_candidates_are_the_nearest_identities_across_blocks(gallery, monkeypatch, threads):
+@pytest.mark.parametrize("keep", [True, False])
+def test_candidates_are_the_nearest_identities_across_blocks(gallery, monkeypatch, threads, keep):
+    monkeypatch.setattr(gallery_file, "PART", 10)
     monkeypatch.setattr(gallery_module, "BLOCK", 7)
     gallery.enroll(code(0, 0.2), "second")
     fill(gallery, range(1, 30))
     for noise in (0.15, 0.1):
         gallery.enroll(code(0, noise), "first", image=str(noise))
     probe = Template(SETTINGS, np.roll(code(0).features, 3, axis=1))
-    first, second, third = gallery.identify(probe, 3, threads=threads).candidates
+    first, second, third = gallery.identify(probe, 3, threads=threads, keep=keep).candidates
     assert (first.subject, first.image, second.subject) == ("first", "0.1", "second")
     assert [first.distance, second.distance, third.distance] == pytest.approx([0.1, 0.2, 0.49], abs=0.015)
     assert first.rotation == limbal.compare(code(0), probe).rotation != 0
-    assert len(gallery.identify(probe, 100, threads=threads).candidates) == 31
+    assert len(gallery.identify(probe, 100, threads=threads, keep=keep).candidates) == 31
 
 
 def test_any_matcher_works_and_sets_the_threshold_by_the_number_of_templates(path):
@@ -192,17 +194,19 @@ def test_any_matcher_works_and_sets_the_threshold_by_the_number_of_templates(pat
         gallery.identify(point(0))
 
 
-def test_a_search_loads_one_copy_and_only_after_a_change(gallery):
-    def peak_of_search():
+def test_a_search_loads_one_copy_and_only_after_a_change(gallery, monkeypatch):
+    def peak_of_search(keep=True):
         tracemalloc.reset_peak()
         before = tracemalloc.get_traced_memory()[0]
-        gallery.identify(code(0), threads=1)
+        gallery.identify(code(0), threads=1, keep=keep)
         return (tracemalloc.get_traced_memory()[1] - before) / (1000 * code(0).features.nbytes)
 
     limbal.compare(code(0), code(0))  # loads the kernel
     fill(gallery, range(1000))
+    monkeypatch.setattr(gallery_file, "PART", 50)
     tracemalloc.start()
     try:
+        assert peak_of_search(keep=False) < 0.2
         first, second = peak_of_search(), peak_of_search()
         fill(gallery, [1000])
         reloading = peak_of_search()

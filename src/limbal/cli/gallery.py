@@ -119,7 +119,7 @@ def identify(
             record = {"match": False, "candidates": [], "threshold": None, "error": str(probe)}
             verdict = "not searched for"
         else:
-            found = opened.identify(probe, top, threads=workers)
+            found = opened.identify(probe, top, threads=workers, keep=len(paths) > 2)
             record, verdict = {"match": bool(found.match), **asdict(found), "error": None}, _verdict(found)
         show({"path": str(path), **record}, f"{printable(str(path))}: {verdict}", as_json)
     raise typer.Exit(1 if failed else 0)

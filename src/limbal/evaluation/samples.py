@@ -78,7 +78,7 @@ def _sample(recogniser: Recogniser, entry: Entry) -> tuple[str | None, Sample]:
 def _digest(path: Path) -> str | None:
     try:
         with reading(path) as stream:
-            return hashlib.file_digest(stream, "sha256").hexdigest()  # type: ignore[arg-type]
+            return hashlib.file_digest(stream, "sha256").hexdigest()  # type: ignore[call-overload]
     except FileError:
         return None
 

@@ -47,6 +47,8 @@ class Runner:
                 raise LimbalError(f"expected {name} to be 1 or more, got {value}")
         if self.scheduler is None:  # Otherwise it is the workers that need the device.
             device_named(self.device)
+        elif not self.scheduler.strip():
+            raise LimbalError("expected the scheduler's address, such as tcp://head:8786, got a blank")
 
     def each(
         self, function: Callable[[Item], Result], items: Iterable[Item], cost: float = TEMPLATE_COST

@@ -1,7 +1,7 @@
 """Enrolling irises, and finding whose an iris is."""
 
 import hashlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
@@ -103,14 +103,19 @@ class Gallery:
                 else:
                     yield entry, Enrolment(True, self.file.clash(label, digest)) if next(added) else Enrolment(False)
 
-    def identify(self, source: np.ndarray | Template, top: int = 1, *, threads: int | None = None) -> Identification:
-        """The `top` nearest identities to an image or a template, by a search of every template."""
+    def identify(
+        self, source: np.ndarray | Template, top: int = 1, *, threads: int | None = None, keep: bool = True
+    ) -> Identification:
+        """The `top` nearest identities to an image or a template, by a search of every template.
+
+        The templates stay in memory for the next search. Without `keep` they do not, which is quicker for just one.
+        """
         if top < 1:
             raise LimbalError(f"expected top to be 1 or more, got {top}")
         probe, matcher = self.recogniser.template(source), self.recogniser.matcher
         nearest: dict[tuple[str, str], Candidate] = {}
-        with self.file.snapshot(matcher.shape, matcher.dtype) as enrolled:
-            distances, rotations = self._search(probe, enrolled.features, threads or cpu_count())
+        with (self.file.snapshot if keep else self.file.stream)(matcher.shape, matcher.dtype) as enrolled:
+            distances, rotations = self._search(probe, enrolled.parts, threads or cpu_count())
             threshold = matcher.threshold(max(len(distances), 1))
             for index in np.argsort(distances):
                 subject, eye, image = enrolled.label(index)
@@ -125,13 +130,13 @@ class Gallery:
     def _stored(self, template: Template) -> bytes:
         return likeliest(template.features, self.recogniser.matcher).tobytes()
 
-    def _search(self, probe: Template, features: np.ndarray, threads: int) -> tuple[np.ndarray, np.ndarray]:
-        if not len(features):
-            return np.empty(0), np.empty(0)
-        blocks = (features[first : first + BLOCK] for first in range(0, len(features), BLOCK))
+    def _search(self, probe: Template, parts: Iterable[np.ndarray], threads: int) -> tuple[np.ndarray, np.ndarray]:
+        results = [(np.empty(0, np.float32), np.empty(0, np.float32))]
         with ThreadPoolExecutor(threads) as pool:
-            results = pool.map(partial(self.recogniser.matcher.distances, probe.features), blocks)
-            distances, rotations = map(np.concatenate, zip(*results, strict=True))
+            for features in parts:
+                blocks = (features[first : first + BLOCK] for first in range(0, len(features), BLOCK))
+                results += pool.map(partial(self.recogniser.matcher.distances, probe.features), blocks)
+        distances, rotations = map(np.concatenate, zip(*results, strict=True))
         if not np.isfinite(distances).all():
             raise self.file.damaged(": some of its features are not finite")
         return distances, rotations

@@ -2,9 +2,11 @@
 
 import math
 import sqlite3
+import sys
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 from stat import S_ISREG
 from threading import Lock
@@ -19,6 +21,7 @@ from limbal.io.files import file_errors, refuse_overwrite
 APPLICATION_ID = int.from_bytes(b"Limb")
 VERSION = 1
 PATIENCE = 120  # seconds to wait for another process
+PART = 16384  # templates that a stream holds at a time
 
 _SCHEMA = (
     f"PRAGMA application_id = {APPLICATION_ID}",
@@ -64,9 +67,15 @@ class Identity:
 class Snapshot:
     """Every template's features, and their labels, as they were at one moment."""
 
-    features: np.ndarray
+    parts: Iterable[np.ndarray]  # of the features, in order
     _ids: np.ndarray
     _database: sqlite3.Connection
+
+    @property
+    def features(self) -> np.ndarray:
+        """All of them, if they are in one part."""
+        (features,) = self.parts
+        return features
 
     def label(self, index: int) -> tuple[str, str, str]:
         query = "SELECT subject, eye, image FROM templates WHERE id = ?"
@@ -140,27 +149,38 @@ class GalleryFile:
             with self._loading:
                 if self._loaded is None or self._loaded[0] != revision:
                     self._loaded = None  # so that the old array and the new are not in memory together
-                    self._loaded = revision, *self._load(database, shape, dtype)
+                    whole = self._stream(database, shape, dtype, sys.maxsize)
+                    self._loaded = revision, whole.features, whole._ids
                 _, features, ids = self._loaded
-            yield Snapshot(features, ids, database)
+            yield Snapshot([features], ids, database)
+
+    @contextmanager
+    def stream(self, shape: tuple[int, ...], dtype: np.dtype) -> Iterator[Snapshot]:
+        """The same for one pass, with each part overwriting the last. Getting fresh memory is slower than reading."""
+        with self._transaction() as database:
+            yield self._stream(database, shape, dtype, PART)
 
     def damaged(self, detail: str = "") -> FileError:
         return FileError(f"{self.path}: the gallery is damaged{detail or ' or cut off'}")
 
-    def _load(
-        self, database: sqlite3.Connection, shape: tuple[int, ...], dtype: np.dtype
-    ) -> tuple[np.ndarray, np.ndarray]:
-        ids = np.fromiter((key for (key,) in database.execute("SELECT id FROM templates ORDER BY id")), np.int64)
-        size = math.prod(shape) * dtype.itemsize
-        buffer = _aligned(len(ids) * size)
-        features, memory = buffer.view(dtype).reshape(len(ids), *shape), buffer.data
-        rows = database.execute("SELECT crc32, CAST(features AS BLOB) FROM templates ORDER BY id")
-        for index, (checksum, data) in enumerate(rows):
-            if len(data) != size or crc32(data) != checksum:
-                subject, _, _ = Snapshot(features, ids, database).label(index)
-                raise self.damaged(f" in a template of {subject!r}; remove that subject and enrol it again")
-            memory[index * size : (index + 1) * size] = data
-        return features, ids
+    def _stream(self, database: sqlite3.Connection, shape: tuple[int, ...], dtype: np.dtype, most: int) -> Snapshot:
+        ids = np.empty(database.execute("SELECT count(*) FROM templates").fetchone()[0], np.int64)
+        size, held = math.prod(shape) * dtype.itemsize, min(most, len(ids))
+
+        def parts() -> Iterator[np.ndarray]:
+            buffer = _aligned(held * size)
+            features, memory = buffer.view(dtype).reshape(held, *shape), buffer.data
+            rows = database.execute("SELECT id, crc32, CAST(features AS BLOB) FROM templates ORDER BY id")
+            for first in range(0, max(len(ids), 1), most):
+                for index, (key, checksum, data) in enumerate(islice(rows, most)):
+                    ids[first + index] = key
+                    if len(data) != size or crc32(data) != checksum:
+                        subject, _, _ = Snapshot((), ids, database).label(first + index)
+                        raise self.damaged(f" in a template of {subject!r}; remove that subject and enrol it again")
+                    memory[index * size : (index + 1) * size] = data
+                yield features[: len(ids) - first]
+
+        return Snapshot(parts(), ids, database)
 
     def _create(self) -> None:
         """Make an empty file a gallery. Of several processes that try at once, the first to lock it does."""
