@@ -118,7 +118,7 @@ def draw_anatomy(rng: Generator, upper_lid: float, lower_lid: float) -> Anatomy:
         cornea_radius=rng.uniform(7.3, 8.2),
         asphericity=rng.uniform(-0.45, -0.1),
         limbus_radius=float(np.clip(rng.normal(5.92, 0.25), 5.3, 6.4)),
-        limbus_softness=rng.uniform(0.15, 0.26),
+        limbus_softness=rng.uniform(0.15, 0.25),
         pupil_softness=rng.uniform(0.012, 0.025),
         iris_depth=rng.uniform(3.3, 4.0),
         iris_cone=float(np.clip(rng.normal(8.3, 3.3), 0, 16)),
@@ -153,12 +153,12 @@ def _any_lamps(rng: Generator) -> Lamps:
 
 
 def _paint_person(rng: Generator, anatomy: Anatomy, greys: Greys, canvas: Canvas) -> Person:
-    iris, sclera = paint_iris(rng), paint_sclera(rng, greys.sclera)
+    iris, sclera = paint_iris(rng), paint_sclera(rng, greys.sclera, float(anatomy.limbus_radius))
     return Person(anatomy, greys, iris, sclera, paint_face(rng, canvas, anatomy.lids.numpy(), greys.skin))
 
 
 def _light(person: Person, moment: Generator, state: State, camera: Camera, lamps: Lamps) -> Scene:
     iris = torch.from_numpy(person.greys.iris * vary_iris(moment, person.iris)).float()
-    glints = paint_glints(moment, lamps, person.face.canvas.pitch)
+    glints = paint_glints(moment, lamps, float(state.gaze), person.face.canvas.pitch)
     face, lashes = light_face(moment, person.face, lamps, camera)
     return Scene(person.anatomy, state, camera, Textures(person.greys.pupil, iris, person.sclera, glints, face, lashes))

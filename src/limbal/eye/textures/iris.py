@@ -36,7 +36,7 @@ def paint_iris(rng: Generator) -> Array:
         - _furrows(rng)
     )
     zones = 1 + rng.uniform(-0.14, 0.08) * (1 - step(collarette, 0.06)) + rng.uniform(0, 0.08) * bump(DEPTH - 0.5, 0.2)
-    rim = 1 - rng.uniform(0.1, 0.3) * step(DEPTH - rng.uniform(0.76, 0.9) + 0.025 * _noise(rng, 1, 6), 0.06)
+    rim = 1 - rng.uniform(0.05, 0.22) * step(DEPTH - rng.uniform(0.76, 0.9) + 0.025 * _noise(rng, 1, 6), 0.06)
     beads = rng.uniform(0.004, 0.022) * (1 + 0.22 * _noise(rng, 1, 130) + 0.3 * _noise(rng, 1, 6))
     ruff = 1 - rng.uniform(0.3, 0.6) * step(beads - DEPTH, 0.008) - rng.uniform(0, 0.1) * bump(DEPTH, 0.05)
     freckles = 1 - rng.uniform(0.08, 0.25) * step(_noise(rng, 12, 70) + 0.3 * stroma - rng.uniform(2.4, 4.2), 0.3)

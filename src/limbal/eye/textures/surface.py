@@ -12,8 +12,8 @@ from limbal.eye.textures.lighting import Lamps
 BURN = 3.0  # how many times brighter than white a lamp's image is, so that it stays white when blurred
 
 
-def paint_sclera(rng: Generator, grey: float) -> Layer:
-    """A smooth sclera with faint vessels, which darkens towards the limbus and the equator."""
+def paint_sclera(rng: Generator, grey: float, limbus_radius: float) -> Layer:
+    """A smooth sclera with faint vessels, which darkens towards the equator and where it thins into the cornea."""
     canvas = Canvas.over(-12.5, -12.5, 12.5, 12.5, 0.14)
     radius = np.hypot(canvas.x, canvas.y)
     heading = rng.uniform(0, math.tau, (30, 1)) + rng.normal(0, 0.13, (30, 3))
@@ -25,12 +25,13 @@ def paint_sclera(rng: Generator, grey: float) -> Layer:
         - rng.uniform(0.12, 0.35) * (radius / 12) ** 3
         - rng.uniform(0.02, 0.08) * bump(radius - 5.5, rng.uniform(0.5, 1.2))
     )
+    shade *= 1 - rng.uniform(0.3, 0.42) * step(limbus_radius - 0.1 - radius, 0.14)
     mottle = 1 + rng.uniform(0.008, 0.025) * canvas.noise(rng, 1.4, 3.0) + 0.006 * canvas.noise(rng, 0.4)
     contact_lens = rng.choice([0] * 30 + [-0.08, 0.06]) * bump(radius - rng.uniform(6.7, 7.4), 0.12)
     return canvas.layer(grey * shade * (mottle - rng.uniform(0.02, 0.14) * vessels + contact_lens))
 
 
-def paint_glints(rng: Generator, lamps: Lamps, pitch: float) -> Layer:
+def paint_glints(rng: Generator, lamps: Lamps, gaze: float, pitch: float) -> Layer:
     """The images of the lamps, their glare, their ghosts in the lens, and at times a dim view of the nose or room."""
     canvas = Canvas.over(-5.0, -5.0, 5.0, 5.0, pitch)
     x, y = lamps.places.T[..., None]
@@ -43,6 +44,7 @@ def paint_glints(rng: Generator, lamps: Lamps, pitch: float) -> Layer:
     cores = BURN * np.minimum((spots(1) * (1 + 0.2 * canvas.noise(rng, 0.13))) ** 2, 1)  # the tear film is not smooth
     glare = (rng.uniform(0.05, 0.14) * spots(2.2) + rng.uniform(0.005, 0.03) * spots(6)) / len(x) ** 0.3
     ghosts = rng.uniform(0, 0.1) * spots(0.5, -0.6) + rng.uniform(0, 0.04) * spots(0.8, 1.8)
-    side = bump(canvas.x - rng.choice([-1, 1]) * rng.uniform(2.8, 4.2), 0.55) * bump(canvas.y - rng.normal(0, 0.8), 1.2)
-    room = rng.choice([0.02, 0.06, 0.16]) * step(side * (1 + 0.4 * canvas.noise(rng, 0.5, 0.8)) - 0.6, 0.1)
+    towards = math.copysign(1, gaze + rng.normal(0, 4))  # a turned cornea reaches only to that side
+    side = bump(canvas.x - towards * rng.uniform(2.8, 4.2), 0.55) * bump(canvas.y - rng.normal(0, 0.8), 1.2)
+    room = rng.choice([0.01, 0.05, 0.12]) * step(side * (1 + 0.4 * canvas.noise(rng, 0.5, 0.8)) - 0.6, 0.1)
     return canvas.layer((cores + glare + ghosts + room) * step(4.6 - np.hypot(canvas.x, canvas.y), 0.06))
