@@ -25,7 +25,7 @@ def paint_sclera(rng: Generator, grey: float, limbus_radius: float) -> Layer:
         - rng.uniform(0.12, 0.35) * (radius / 12) ** 3
         - rng.uniform(0.02, 0.08) * bump(radius - 5.5, rng.uniform(0.5, 1.2))
     )
-    shade *= 1 - rng.uniform(0.3, 0.42) * step(limbus_radius - 0.1 - radius, 0.14)
+    shade *= 1 - rng.uniform(0.3, 0.42) * step(limbus_radius - 0.17 - radius, 0.14)
     mottle = 1 + rng.uniform(0.008, 0.025) * canvas.noise(rng, 1.4, 3.0) + 0.006 * canvas.noise(rng, 0.4)
     contact_lens = rng.choice([0] * 30 + [-0.08, 0.06]) * bump(radius - rng.uniform(6.7, 7.4), 0.12)
     return canvas.layer(grey * shade * (mottle - rng.uniform(0.02, 0.14) * vessels + contact_lens))
