@@ -1,16 +1,13 @@
 """An evaluation that writes its report to a folder, and carries on from there if it is stopped."""
 
-import hashlib
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from torch import nn
-
 from limbal.errors import FileError
 from limbal.evaluation.protocol import Data, Evaluation, evaluate, read_sides
 from limbal.evaluation.report import check_report, write_report
-from limbal.jobs.journal import Journal
+from limbal.jobs.journal import Journal, described
 from limbal.jobs.parallel import Runner
 from limbal.recognition.recogniser import Recogniser
 
@@ -41,8 +38,8 @@ def evaluate_into(
         "probes": _place(probes),
         "pattern": pattern,
         "matcher": recogniser.matcher.settings,
-        "segmenter": _described(recogniser.segmenter),
-        "unwrap": _described(recogniser.unwrap),
+        "segmenter": described(recogniser.segmenter),
+        "unwrap": described(recogniser.unwrap),
     }
     with _opened(folder, settings, force) as journal:
         try:
@@ -72,13 +69,3 @@ def _opened(folder: str | Path, settings: dict[str, Any], force: bool) -> Journa
 
 def _place(data: Data | None) -> str | None:
     return str(Path(data).resolve()) if isinstance(data, str | Path) else None
-
-
-def _described(stage: object) -> str:
-    """The name of a function or of an object's class, with a digest of the weights of any networks that it holds."""
-    words = [getattr(stage, "__name__", type(stage).__name__)]
-    for network in getattr(stage, "__dict__", {}).values():
-        if isinstance(network, nn.Module):
-            weights = b"".join(tensor.numpy().tobytes() for tensor in network.state_dict().values())
-            words.append(hashlib.sha256(weights).hexdigest()[:12])
-    return " ".join(words)

@@ -4,6 +4,7 @@ It is a text file of JSON lines. The first holds the format's version and the jo
 finished item.
 """
 
+import hashlib
 import json
 import os
 import sys
@@ -11,6 +12,8 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, Self
+
+from torch import nn
 
 from limbal.errors import FileError
 from limbal.io.files import file_errors, refuse_overwrite
@@ -140,3 +143,13 @@ class Journal:
 
     def damaged(self) -> FileError:
         return FileError(f"{self.path}: the record of the job is damaged; {START_AGAIN}")
+
+
+def described(stage: object) -> str:
+    """As a setting: the name of a function or an object's class, and a digest of any networks that it holds."""
+    words = [getattr(stage, "__name__", type(stage).__name__)]
+    for network in getattr(stage, "__dict__", {}).values():
+        if isinstance(network, nn.Module):
+            weights = b"".join(tensor.numpy().tobytes() for tensor in network.state_dict().values())
+            words.append(hashlib.sha256(weights).hexdigest()[:12])
+    return " ".join(words)
