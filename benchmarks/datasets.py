@@ -7,7 +7,6 @@ command's leave out nothing. Memory is the peak of the command with one worker. 
 """
 
 import argparse
-import os
 import subprocess
 import sys
 import time
@@ -22,6 +21,11 @@ from limbal.io.manifests import read_dataset
 from limbal.jobs.parallel import Runner
 
 PER_IMAGE, SAMPLES = 8, 10
+# A process inherits its parent's peak memory, so a small one starts the command.
+WATCHER = """import resource, subprocess, sys
+subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL)
+usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+print(usage.ru_utime + usage.ru_stime, usage.ru_maxrss)"""
 
 
 def linked(paths, count, folder):
@@ -52,9 +56,9 @@ def by_command(job, images, workers, paths, vary, folder):
         options = "--identities", images // SAMPLES, "--samples", SAMPLES
     command = sys.executable, "-m", "limbal", job, "-o", folder / "out", "--workers", workers, *options
     began = time.perf_counter()
-    _, _, usage = os.wait4(subprocess.Popen(list(map(str, command)), stdout=subprocess.DEVNULL).pid, 0)
-    seconds, peak = time.perf_counter() - began, usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-    return len(read_dataset(folder / "out")), seconds, usage.ru_utime + usage.ru_stime, peak
+    printed = subprocess.check_output([sys.executable, "-c", WATCHER, *map(str, command)])
+    seconds, (cpu, peak) = time.perf_counter() - began, map(float, printed.split())
+    return len(read_dataset(folder / "out")), seconds, cpu, peak * (1 if sys.platform == "darwin" else 1024)
 
 
 def run(way, job, images, workers, paths, vary):

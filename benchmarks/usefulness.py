@@ -27,12 +27,12 @@ from turning import draw_optics, lift_for_turning, turn
 import limbal
 from limbal.analysis.examination import examine
 from limbal.analysis.resampling import to_array, to_tensor
-from limbal.analysis.strips import Strip, unwrap
+from limbal.analysis.strips import unwrap
 from limbal.datasets.variants import draw_variant
 from limbal.datasets.variation import Variation
 from limbal.evaluation.metrics import Curve
 from limbal.jobs.parallel import Runner
-from limbal.recognition.learned import LearnedMatcher
+from limbal.recognition.learned import LearnedMatcher, embedding_distances
 from limbal.training.loop import train
 from limbal.training.matcher import MatcherRecipe
 from limbal.training.wear import expose
@@ -76,7 +76,7 @@ def testing_strips(options, job):
     number, paths = job
     rng, (reference, probe) = np.random.default_rng([number, 1]), map(limbal.read_image, paths)
     scene = lift_for_turning(probe, draw_optics(rng), True)
-    turned = [turn(rng, scene, angle * rng.choice([-1.0, 1.0]), 0.0, True) for angle in (30, 50)]
+    turned = [turn(rng, scene, float(rng.choice([-angle, angle])), 0.0, True) for angle in (30, 50)]
     images = reference, probe, limbal.edit(probe, pupil_ratio=65, explain=False).image, *turned
     return [studied(image, options.rubber_sheet)[0] for image in images]
 
@@ -102,8 +102,11 @@ def trained(eyes, steps, seed):
 
 
 def distances(matcher, probes, references):
-    probes, references = (np.stack([matcher.encode(Strip(*s.float())) for s in side]) for side in (probes, references))
-    return np.stack([matcher.distances(probe, references)[0] for probe in probes])
+    """By the network alone. The matcher's guard against blur is set for the shipped weights."""
+    probes, references = (
+        torch.cat([matcher.network(*strip.float()[:, None]) for strip in strips]) for strips in (probes, references)
+    )
+    return torch.cat([embedding_distances(some, references)[0] for some in probes.split(32)]).numpy()
 
 
 def scores(matcher, tests, lamp):

@@ -49,11 +49,15 @@ class SceneDecoder(Decoder):
     """
 
     def __init__(self, scene: Scene, moves_camera: bool = True) -> None:
-        super().__init__(lambda latent: render(self.scene_at(latent)), torch.zeros(len(CONTROLS)))
+        # No `function`: one that held this decoder would keep its textures until the garbage collector's next round.
+        self.start = torch.zeros(len(CONTROLS))
         self.scene, self.moves_camera = scene, moves_camera
         self.units = torch.tensor([unit for unit, _ in CONTROLS.values()])
         self.reach, self.cover = _lid_cover(scene)
         self.opening = float(self.reach.sum())
+
+    def __call__(self, latent: Tensor) -> Tensor:
+        return render(self.scene_at(latent))
 
     def scene_at(self, latent: Tensor, steady: bool = False) -> Scene:
         light, move = self._controls(latent), self._controls(latent.detach() if steady else latent)
