@@ -16,6 +16,7 @@ from common import SETS, captures, entries
 
 import limbal
 from limbal.editing.relations import held
+from limbal.evaluation.traversal.plan import reach
 from limbal.recognition.matchers import likeliest
 
 KINDS = [["pupil_ratio"], ["pupil_radius"], ["iris_radius"], ["sharpness"], ["eyelid_opening"]]
@@ -23,11 +24,7 @@ KINDS.append(["pupil_ratio", "sharpness"])
 
 
 def draw_targets(rng, start, names):
-    ranges = {
-        "pupil_ratio": (20, 70),
-        "pupil_radius": (0.2 * start.iris_radius, 0.7 * start.iris_radius),
-        "iris_radius": (0.75 * start.iris_radius, 1.25 * start.iris_radius),
-        "sharpness": (start.sharpness / 4, min(2 * start.sharpness, 90)),
+    ranges = reach(start) | {
         "eyelid_opening": (0.6 * start.eyelid_opening, min(1.1 * start.eyelid_opening, 2 * start.iris_radius)),
     }
     return {name: rng.uniform(*ranges[name]) for name in names}

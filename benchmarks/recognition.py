@@ -10,6 +10,7 @@ from common import SETS, entries
 from limbal.evaluation.metrics import Curve
 from limbal.evaluation.samples import enrol
 from limbal.evaluation.scoring import score
+from limbal.jobs.parallel import Runner
 from limbal.recognition.matchers import matcher_named
 from limbal.recognition.recogniser import Recogniser
 
@@ -50,7 +51,7 @@ def main():
     for kind in [options.only] if options.only else LISTS:
         curves, pooled = [], []
         for name in (name + LISTS[kind] for name in options.sets):
-            samples = enrol(entries(name), recogniser, options.workers)
+            samples = enrol(entries(name), recogniser, Runner(options.workers))
             curves.append(score(samples, None, recogniser.matcher, options.workers).curve)
             pooled += samples
             print_row(name, curves[-1], samples, threshold)

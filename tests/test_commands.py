@@ -83,7 +83,21 @@ def test_help_does_not_import_pytorch():
 
 
 def test_imports_point_one_way():
-    order = ["io", "jobs", "eye", "analysis", "recognition", "editing", "training", "evaluation", "cli"]
+    order = [
+        "io",
+        "jobs",
+        "eye",
+        "analysis",
+        "recognition",
+        "editing",
+        "datasets",
+        "training",
+        "evaluation",
+        "studio",
+        "cli",
+    ]
+    packages = {path.parent.name for path in Path(limbal.__file__).parent.glob("*/__init__.py")}
+    assert packages == set(order)
     for rank, package in enumerate(order):
         for path in (Path(limbal.__file__).parent / package).rglob("*.py"):
             assert not set(re.findall(r"(?:from|import) limbal\.(\w+)", path.read_text())) & set(order[rank + 1 :]), (

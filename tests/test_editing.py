@@ -20,19 +20,9 @@ from limbal.editing.identity import default_filters, osiris_filters
 from limbal.editing.relations import held
 from limbal.editing.scene_decoder import SceneDecoder
 from limbal.editing.solvers import gauss_newton
+from limbal.evaluation.traversal.edges import pupil_by_edges
 from limbal.eye.render import glints, render, view_plane
 from limbal.eye.sampling import sample
-
-
-def pupil_by_edges(image, near):
-    """The pupil's radius from a plain threshold and contour, with no network."""
-    x, y = round(near.pupil_x), round(near.pupil_y)
-    iris = np.median(image[y - 5 : y + 5, x + round(near.pupil_radius) + 5 :][:, :8])
-    dark = (cv2.medianBlur(image, 3) < (np.quantile(image[y - 15 : y + 15, x - 15 : x + 15], 0.2) + iris) / 2)[
-        y - 8 : y + 9
-    ]
-    columns = np.flatnonzero(dark.sum(0)[x - 90 : x + 90] > 8)
-    return (columns.max() - columns.min() + 1) / 2
 
 
 @pytest.mark.parametrize(("gaze", "whole_eye"), [(0, False), (0, True), (45, False)])

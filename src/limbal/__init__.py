@@ -9,13 +9,17 @@ if TYPE_CHECKING:
     from limbal.analysis.measurement import Assessment, Measurement, measure
     from limbal.analysis.quality import Quality
     from limbal.analysis.segmenter import Segmenter
+    from limbal.datasets import AugmentedDataset, RandomEdit, augment, generate
     from limbal.editing.decoders import Decoder
-    from limbal.editing.editor import Edit, edit
+    from limbal.editing.editor import Edit, Editor, edit
     from limbal.editing.identity import FilterBank
+    from limbal.editing.inversion.inverter import Inversion, invert
+    from limbal.editing.inversion.latent import Latent
     from limbal.editing.problem import LossWeights
     from limbal.editing.stylegan.decoder import StyleGANDecoder
     from limbal.evaluation.protocol import Evaluation, evaluate
     from limbal.io.images import read_image, write_image
+    from limbal.jobs.parallel import Runner
     from limbal.recognition.frontal import Frontal, frontalize
     from limbal.recognition.gallery import Candidate, Gallery, Identification
     from limbal.recognition.recogniser import Comparison, Recogniser, compare, template
@@ -26,13 +30,17 @@ _MODULES = {
     "analysis.measurement": ("Assessment", "Measurement", "measure"),
     "analysis.quality": ("Quality",),
     "analysis.segmenter": ("Segmenter",),
+    "datasets": ("AugmentedDataset", "RandomEdit", "augment", "generate"),
     "editing.decoders": ("Decoder",),
-    "editing.editor": ("Edit", "edit"),
+    "editing.editor": ("Edit", "Editor", "edit"),
     "editing.identity": ("FilterBank",),
+    "editing.inversion.inverter": ("Inversion", "invert"),
+    "editing.inversion.latent": ("Latent",),
     "editing.problem": ("LossWeights",),
     "editing.stylegan.decoder": ("StyleGANDecoder",),
     "evaluation.protocol": ("Evaluation", "evaluate"),
     "io.images": ("read_image", "write_image"),
+    "jobs.parallel": ("Runner",),
     "recognition.frontal": ("Frontal", "frontalize"),
     "recognition.gallery": ("Candidate", "Gallery", "Identification"),
     "recognition.recogniser": ("Comparison", "Recogniser", "compare", "template"),

@@ -1,12 +1,24 @@
 """The command line. Each command imports what it needs when it runs, so that help comes at once."""
 
-import sys
-
 import typer
 
-from limbal.cli import compare, convert, demo, edit, evaluate, frontalize, gallery, measure, study, template, train
-from limbal.cli.common import complain
-from limbal.errors import LimbalError
+from limbal.cli import (
+    compare,
+    convert,
+    datasets,
+    demo,
+    edit,
+    evaluate,
+    frontalize,
+    gallery,
+    invert,
+    measure,
+    studio,
+    study,
+    template,
+    train,
+)
+from limbal.cli.main import main as main
 
 app = typer.Typer(
     help="Make, edit and recognise near-infrared iris images.",
@@ -19,23 +31,19 @@ for command in (
     demo.demo,
     measure.measure,
     edit.edit,
+    invert.invert,
     frontalize.frontalize,
     template.template,
     compare.compare,
     gallery.enroll,
     gallery.identify,
     evaluate.evaluate,
+    datasets.augment,
+    datasets.generate,
     convert.convert,
+    studio.studio,
 ):
-    app.command(no_args_is_help=command is not demo.demo)(command)
+    app.command(no_args_is_help=command not in (demo.demo, studio.studio))(command)
 app.add_typer(gallery.app, name="gallery")
 app.add_typer(train.app, name="train")
 app.add_typer(study.app, name="study")
-
-
-def main(arguments: list[str] | None = None) -> None:
-    try:
-        app(arguments, prog_name="limbal")
-    except LimbalError as error:
-        complain(error)
-        sys.exit(1)

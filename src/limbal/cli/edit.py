@@ -5,7 +5,8 @@ from typing import Annotated
 
 import typer
 
-from limbal.cli.common import AsJson, Force, SegmenterFile, complain, printable, show
+from limbal.cli.common import AsJson, Force, SegmenterFile, printable, show
+from limbal.cli.generators import Fit, FitOption, GeneratorFile, Label, Space
 from limbal.errors import naming
 
 
@@ -13,17 +14,6 @@ class DecoderName(StrEnum):
     PHOTO = "photo"
     EYE = "eye"
     STYLEGAN = "stylegan"
-
-
-class Space(StrEnum):
-    Z = "z"
-    W = "w"
-    W_PLUS = "w+"
-
-
-class Fit(StrEnum):
-    STRETCH = "stretch"
-    PAD = "pad"
 
 
 class Turn(StrEnum):
@@ -38,7 +28,7 @@ class SolverName(StrEnum):
 
 def edit(
     output: Annotated[Path, typer.Option("--output", "-o", help="The image to write.")],
-    image: Annotated[Path | None, typer.Argument(help="The image to edit.")] = None,
+    image: Annotated[Path | None, typer.Argument(help="The image to edit, or a latent from `limbal invert`.")] = None,
     seed: Annotated[int | None, typer.Option(min=0, help="Edit a generated eye instead.")] = None,
     pupil_ratio: Annotated[float | None, typer.Option(help="Target, 0 to 100.")] = None,
     pupil_radius: Annotated[float | None, typer.Option(help="Target, in pixels.")] = None,
@@ -51,13 +41,12 @@ def edit(
     turn: Annotated[Turn, typer.Option(help="What moves to change the gaze.")] = Turn.CAMERA,
     mask: Annotated[Path | None, typer.Option(help="Also write a mask: 255 iris, 128 invented, 0 the rest.")] = None,
     decoder: Annotated[DecoderName | None, typer.Option(help="[default: photo for an image, eye for a seed]")] = None,
-    weights: Annotated[Path | None, typer.Option(help="For stylegan: Limbal's generator, or NVIDIA's .pkl.")] = None,
+    weights: GeneratorFile = None,
     space: Annotated[Space | None, typer.Option(help="For stylegan: the latent space. [default: z]")] = None,
     truncation: Annotated[float | None, typer.Option(help="For stylegan: 0 is the mean eye. [default: 1]")] = None,
-    label: Annotated[int | None, typer.Option(min=0, help="For a conditional stylegan: the class.")] = None,
-    fit: Annotated[
-        Fit | None, typer.Option(help="For stylegan: how a square fills 640×480. [default: stretch]")
-    ] = None,
+    label: Label = None,
+    fit: FitOption = None,
+    gate: Annotated[bool, typer.Option(help="Refuse a seed whose eye fails the ISO quality checks.")] = True,
     solver: Annotated[SolverName, typer.Option(help="adam is the paper's.")] = SolverName.GAUSS_NEWTON,
     tolerance: Annotated[float, typer.Option(help="How near to each target is near enough.")] = 1.0,
     max_steps: Annotated[int, typer.Option(min=1, help="The most steps that the solver takes.")] = 2000,
@@ -79,28 +68,34 @@ def edit(
     targets = pupil_ratio, pupil_radius, iris_radius, sharpness, eyelid_opening, gaze, gaze_vertical, roll
     if (image is None) == (seed is None):
         raise typer.BadParameter("give either an IMAGE or --seed")
-    if decoder and (decoder == DecoderName.PHOTO) != bool(image):
-        raise typer.BadParameter("the photo decoder edits an IMAGE, and the eye and stylegan decoders a --seed")
-    if decoder == DecoderName.STYLEGAN and not weights:
-        complain("--decoder stylegan needs --weights FILE: a result of `limbal train generator`, or NVIDIA's .pkl")
-        raise typer.Exit(2)
-    if decoder != DecoderName.STYLEGAN and any(value is not None for value in (weights, space, truncation, label, fit)):
-        raise typer.BadParameter("--weights, --space, --truncation, --label and --fit go with --decoder stylegan")
-    if image and all(target is None for target in targets):
+    from limbal.io.weights import holds_weights
+
+    inverted = image is not None and holds_weights(image)
+    usual = DecoderName.STYLEGAN if inverted else DecoderName.PHOTO if image else DecoderName.EYE
+    if decoder not in (None, usual, usual if image else DecoderName.STYLEGAN):
+        raise typer.BadParameter("the photo decoder edits an IMAGE, eye a --seed, and stylegan a --seed or a latent")
+    drawn = decoder == DecoderName.STYLEGAN and not inverted
+    if not drawn and any(value is not None for value in (None if inverted else weights, space, truncation, label, fit)):
+        raise typer.BadParameter(
+            "--weights, --space, --truncation, --label and --fit go with --decoder stylegan --seed"
+        )
+    if usual == DecoderName.PHOTO and all(target is None for target in targets):
         raise typer.BadParameter("give at least one target, such as --pupil-ratio 55")
     if mask and mask.resolve() == output.resolve():
         raise typer.BadParameter("--mask and --output must be different files")
 
     import limbal
-    from limbal.editing.stylegan.decoder import StyleGANDecoder
+    from limbal.editing.editor import Source
     from limbal.io.images import check_writable
 
     for path in filter(None, (output, mask)):
         check_writable(path, force)
-    generated: int | StyleGANDecoder = seed or 0
-    if weights:
-        with naming(weights):
-            generated = StyleGANDecoder(
+    source: Source = seed or 0
+    if image:
+        source = limbal.Latent.load(image, weights) if inverted else limbal.read_image(image)
+    elif drawn:
+        with naming(weights or "Limbal's generator"):
+            source = limbal.StyleGANDecoder(
                 weights,
                 seed or 0,
                 space=(space or Space.Z).value,
@@ -110,7 +105,7 @@ def edit(
             )
     with naming(image or f"seed {seed}"):
         result = limbal.edit(
-            limbal.read_image(image) if image else generated,
+            source,
             pupil_ratio=pupil_ratio,
             pupil_radius=pupil_radius,
             iris_radius=iris_radius,
@@ -120,6 +115,7 @@ def edit(
             gaze_vertical=gaze_vertical,
             roll=roll,
             turn=turn.value,
+            gate=gate,
             solver=solver.value,
             weights=limbal.LossWeights(
                 attribute_weight, identity_weight * identity_loss, mask_weight, eyelid_weight, pull

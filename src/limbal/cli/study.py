@@ -3,9 +3,9 @@ from typing import Annotated, Any
 
 import typer
 
-from limbal.cli.common import AsJson, Workers, complain, printable, show
+from limbal.cli.common import AsJson, Device, Workers, complain, printable, show
 from limbal.cli.edit import DecoderName, Fit, SolverName
-from limbal.cli.train import Bfloat16, Device, Seed, Width
+from limbal.cli.train.common import Bfloat16, Seed, Width
 
 Replace = Annotated[bool, typer.Option("--force", help="Replace the study or the files that the folder holds.")]
 

@@ -11,7 +11,7 @@ import numpy as np
 from limbal.analysis.attributes import ATTRIBUTES
 from limbal.analysis.segmenter import Segmenter, default_segmenter
 from limbal.datasets.folder import IMAGES, MANIFEST, MASKS, Part, Row, SetFolder, Summary
-from limbal.datasets.sources import check_counts, digest_of, number_of, read_sources
+from limbal.datasets.sources import check_counts, number_of, read_sources
 from limbal.datasets.variants import draw_variant
 from limbal.datasets.variation import Values, Variation
 from limbal.editing.editor import Edit, Editor, Turn, check_turn
@@ -19,6 +19,7 @@ from limbal.errors import FileError, LimbalError
 from limbal.io.images import read_image
 from limbal.io.manifests import Entry
 from limbal.io.outputs import picture_names
+from limbal.jobs.journal import described
 from limbal.jobs.parallel import Runner
 from limbal.jobs.progress import tracked
 
@@ -65,7 +66,7 @@ def augment(
     task = _Task(variation, count, seed, turn, masks, segmenter or default_segmenter())
     labels = repr([(entry.key, *entry.identity, entry.session, entry.gaze) for entry in entries])
     settings = {"command": "augment", "vary": variation.settings, "per-image": count, "seed": seed, "turn": turn}
-    settings |= {"masks": masks, "segmenter": digest_of(task.segmenter)}
+    settings |= {"masks": masks, "segmenter": described(task.segmenter)}
     settings |= {"data": f"{len(entries)} images, {sha256(labels.encode()).hexdigest()[:12]}"}
     asked = [f"asked_{name}" for name in variation.settings]
     columns = ["path", "subject", "eye", "session", "gaze", *["mask"] * masks, "source", "identity_distance", *asked]

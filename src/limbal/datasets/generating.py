@@ -17,13 +17,14 @@ from limbal.analysis.resampling import to_tensor
 from limbal.datasets.captures import FRONTAL, LABELS, Capture, DecodedEye, Decoders, ModelEye, Pose, exact_mask
 from limbal.datasets.folder import Part, SetFolder, Summary
 from limbal.datasets.register import Register
-from limbal.datasets.sources import check_counts, digest_of
+from limbal.datasets.sources import check_counts
 from limbal.datasets.variation import Values, Variation
 from limbal.editing.editor import Turn, check_turn
 from limbal.editing.gate import QualityError, check_quality
-from limbal.errors import LimbalError, NoIrisError, naming
+from limbal.errors import LimbalError, NoIrisError
 from limbal.eye.looks import DEFAULT_LOOK, look_named
 from limbal.io.files import read_file
+from limbal.jobs.journal import described
 from limbal.jobs.parallel import Runner
 from limbal.jobs.progress import tracked
 from limbal.recognition.gallery import Gallery
@@ -72,9 +73,9 @@ def generate(
     gallery, seeds = Gallery(avoid, recogniser) if avoid else None, range(seed * SEEDS, (seed + 1) * SEEDS)
     task = _Task(poses, samples, turn == "camera", look, decoder, gate, masks, recogniser)
     settings = {"command": "generate", "identities": identities, "samples": samples, "seed": seed, **poses.settings}
-    settings |= {"turn": turn, "look": look, "decoder": _fingerprint(decoder, seeds) if decoder else "eye"}
+    settings |= {"turn": turn, "look": look, "decoder": _fingerprint(decoder) if decoder else "eye"}
     settings |= {"gate": gate, "masks": masks, "avoid": avoid and sha256(read_file(Path(avoid))).hexdigest()[:12]}
-    settings |= {"matcher": recogniser.matcher.settings, "segmenter": digest_of(recogniser.segmenter)}
+    settings |= {"matcher": recogniser.matcher.settings, "segmenter": described(recogniser.segmenter)}
     columns = ["path", "subject", "eye", *["mask"] * masks, "labels", *LABELS]
     with SetFolder(Path(output), settings, columns, "skipped.csv", ["seed", "error"], force) as folder:
         job = _Job(task, seeds, identities, folder, gallery, runner or Runner())
@@ -198,10 +199,8 @@ class _Job:
 
 
 @torch.no_grad()
-def _fingerprint(decoders: Decoders, seeds: range) -> str:
+def _fingerprint(decoders: Decoders) -> str:
     """Tells decoders apart by one image, so coarsely that another machine's rounding does not count."""
     decoder = decoders(0)
-    with naming(f"this set takes the decoder's seeds {seeds[0]} to {seeds[-1]}"):
-        decoders(seeds[-1])
     greys = F.adaptive_avg_pool2d(decoder(decoder.start).double()[None], (3, 4))
     return sha256((2550 * greys).round().int().numpy().tobytes()).hexdigest()[:12]

@@ -3,7 +3,6 @@
 from hashlib import sha256
 from pathlib import Path
 
-from limbal.analysis.segmenter import Segmenter
 from limbal.datasets.folder import MANIFEST
 from limbal.errors import FileError, LimbalError
 from limbal.io.folders import SUFFIXES, find_images
@@ -33,7 +32,3 @@ def check_counts(seed: int, **counts: int) -> None:
 def number_of(key: str) -> int:
     """A seed for an image's name, the same in every process."""
     return int.from_bytes(sha256(key.encode(errors="backslashreplace")).digest()[:8])
-
-
-def digest_of(segmenter: Segmenter) -> str:
-    return sha256(segmenter.network.maps.weight.detach().numpy().tobytes()).hexdigest()[:12]

@@ -74,13 +74,12 @@ def _step(problem: Problem, trial: Trial, costly: list[Tensor]) -> Tensor:
     soft = [g * math.sqrt(STIFFNESS * weight / (1 + problem.weights.pull)) / g.norm() for g in costly if g.any()]
     rows = torch.cat([jacobian, *(g[None].double() for g in soft)])
     moved = (latent - problem.decoder.start).double()
-    wanted = torch.cat([residual + jacobian @ moved, torch.zeros(len(soft))])
+    wanted = torch.cat([residual, -rows[len(residual) :] @ moved])
     slack = torch.diag(torch.cat([1e-4 * jacobian.square().sum(1) + 1e-12, torch.ones(len(soft))]))
     free = low < high
     for _ in range(2):  # the second round leaves out what is pressed against a bound
         active = rows * free
-        reached = active.T @ torch.linalg.solve(active @ active.T + slack, wanted - rows @ (moved * ~free))
-        step = ((reached - moved) * free).float()
+        step = (active.T @ torch.linalg.solve(active @ active.T + slack, wanted)).float()
         free = free & ~((latent <= low) & (step < 0) | (latent >= high) & (step > 0))
     return step
 

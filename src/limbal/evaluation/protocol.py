@@ -38,6 +38,11 @@ class Evaluation:
     def __repr__(self) -> str:
         return f"<Evaluation of {self.matcher}: {self.metrics}>"
 
+    def _repr_html_(self) -> str:
+        from limbal.evaluation.notebook import evaluation_card
+
+        return evaluation_card(self)
+
 
 def evaluate(
     data: Data,

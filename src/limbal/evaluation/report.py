@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-import cv2
 import numpy as np
 
 from limbal.errors import FileError
@@ -17,6 +16,7 @@ from limbal.evaluation.samples import Sample
 from limbal.evaluation.scoring import Scores
 from limbal.io.files import refuse_overwrite, write_file
 from limbal.io.images import read_image
+from limbal.io.notebook import shrunk
 from limbal.io.tables import write_table
 from limbal.jobs.progress import tracked
 
@@ -88,6 +88,4 @@ def _picture(sample: Sample) -> _Picture:
         image = read_image(sample.entry.path)
     except FileError:
         return _Picture(sample)
-    scale = min(1.0, PICTURE_SIZE / max(image.shape))
-    size = [max(1, round(side * scale)) for side in image.shape[::-1]]
-    return _Picture(sample, cv2.resize(image, size, interpolation=cv2.INTER_AREA).astype(np.uint8), image.shape)
+    return _Picture(sample, shrunk(image, PICTURE_SIZE), image.shape)

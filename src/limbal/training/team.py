@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from limbal.errors import LimbalError
+from limbal.jobs.batching import device_named
 
 
 class Team:
@@ -16,11 +17,7 @@ class Team:
     rank, size = 0, 1
 
     def __init__(self, device: str = "cpu") -> None:
-        try:
-            self.device = torch.empty(0, device=device).device
-        except (AssertionError, RuntimeError) as error:
-            message = f"there is no device {device!r} here; use cpu, or cuda with a GPU build of PyTorch"
-            raise LimbalError(message) from error
+        self.device = device_named(device)
 
     @property
     def leads(self) -> bool:
@@ -44,8 +41,7 @@ class _Accelerated(Team):
         try:
             from accelerate import PartialState
         except ImportError as error:
-            command = "pip install '.[accelerate]'"
-            raise LimbalError(f"several processes need Accelerate; in Limbal's checkout, run: {command}") from error
+            raise LimbalError("several processes need an extra; run: pip install 'limbal[accelerate]'") from error
         self.state = PartialState(cpu=self.device.type == "cpu")
         self.rank, self.size, self.device = self.state.process_index, self.state.num_processes, self.state.device
 

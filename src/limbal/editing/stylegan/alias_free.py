@@ -82,6 +82,15 @@ class AliasFreeShape:
     def styles(self) -> int:
         return len(self.stages) + 1
 
+    @property
+    def size(self) -> tuple[int, int]:
+        return self.stages[-1].size, self.stages[-1].size
+
+    @property
+    def noise_sizes(self) -> list[tuple[int, int]]:
+        """StyleGAN3 has no noise of its own. An inversion may add some to each layer but the last."""
+        return [(stage.size, stage.size) for stage in self.stages[:-1]]
+
 
 class AliasFreeSynthesis(nn.Module):
     def __init__(self, shape: AliasFreeShape, w_size: int) -> None:
@@ -94,10 +103,10 @@ class AliasFreeSynthesis(nn.Module):
             self.add_module(f"L{index}_{stage.size}_{stage.channels}", layer)
             inputs = stage.channels
 
-    def forward(self, styles: Tensor) -> Tensor:
-        x = self.input(styles[:, 0])
+    def forward(self, styles: Tensor, noise: Sequence[Tensor] = ()) -> Tensor:
+        x, tuned = self.input(styles[:, 0]), iter(noise)
         for layer, w in zip(list(self.children())[1:], styles.unbind(1)[1:], strict=True):
-            x = layer(x, w)
+            x = layer(x, w) + next(tuned, 0)
         return x * self.output_scale
 
 

@@ -1,6 +1,7 @@
 """A StyleGAN as the editor's decoder."""
 
 import math
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal
 
@@ -9,30 +10,31 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from limbal.editing.decoders import Decoder
-from limbal.editing.stylegan.files import load_generator
+from limbal.editing.stylegan.files import generator_from
 from limbal.editing.stylegan.generator import Generator
+from limbal.editing.stylegan.placement import HEIGHT, WIDTH
 from limbal.errors import LimbalError
 
 Space = Literal["z", "w", "w+"]
 Fit = Literal["stretch", "pad"]
 
-HEIGHT, WIDTH = 480, 640
 LUMA = 0.299, 0.587, 0.114  # as colour files are read
 PADDING = 192 / 255  # the grey beside the published StyleGAN3 irises of Tinsley, Czajka and Flynn
 
 
 class StyleGANDecoder(Decoder):
-    """The 640×480 images of a generator, or of the one in a file, starting from the image of a `seed`.
+    """The 640×480 images of a generator, of the one in a file or of the shipped one, starting from that of a `seed`.
 
     The latent is a z, a w, or for `w+` each layer's w in turn. `truncation` draws the mapping's result towards its
     mean, so in W and W+ it decides only the start. A conditional generator needs a `label`.
     """
 
     seeded = True
+    noise: Sequence[Tensor] = ()  # an inversion's tuned maps
 
     def __init__(
         self,
-        generator: Generator | str | Path,
+        generator: Generator | str | Path | None = None,
         seed: int = 0,
         *,
         space: Space = "z",
@@ -44,14 +46,14 @@ class StyleGANDecoder(Decoder):
             raise LimbalError(f"expected the space z, w or w+ and the fit stretch or pad, got {space!r} and {fit!r}")
         if not math.isfinite(truncation):
             raise LimbalError(f"expected a finite truncation, got {truncation}")
-        self.generator = generator.eval() if isinstance(generator, Generator) else load_generator(generator)
+        self.generator = generator_from(generator)
         self.space, self.truncation, self.fit = space, truncation, fit
         self.labels = _labels(self.generator, label)
         start = self.generator.z_of(seed)
         if space != "z":
             styles = self._styles_of(start).detach()
             start = styles[:, 0] if space == "w" else styles
-        super().__init__(self._image, start.flatten().cpu())
+        super().__init__(self.image, start.flatten().cpu())
 
     def styles(self, latent: Tensor) -> Tensor:
         """A latent of this decoder's space in W+, (1, styles, w_size)."""
@@ -63,20 +65,23 @@ class StyleGANDecoder(Decoder):
     def _styles_of(self, z: Tensor) -> Tensor:
         return self.generator.spread(self.generator.mapping(z, self.labels, self.truncation))
 
-    def _image(self, latent: Tensor) -> Tensor:
-        image = (self.generator.synthesis(self.styles(latent))[0].cpu().clamp(-1, 1) + 1) / 2
+    def image(self, latent: Tensor, shrink: int = 1) -> Tensor:
+        image = (self.generator.draw(self.styles(latent), self.noise, shrink)[0].cpu().clamp(-1, 1) + 1) / 2
         if image.isnan().any():
             raise LimbalError("the generator gives values that are not numbers; its weights may be damaged")
-        return fitted(image[0] if len(image) == 1 else torch.tensordot(torch.tensor(LUMA), image, 1), self.fit)
+        return fitted(image[0] if len(image) == 1 else torch.tensordot(torch.tensor(LUMA), image, 1), self.fit, shrink)
 
 
-def fitted(image: Tensor, fit: Fit) -> Tensor:
-    """An image (H, W) as 640×480: stretched, or enlarged evenly and then padded."""
-    scale = min(HEIGHT / image.shape[0], WIDTH / image.shape[1])
-    height, width = (HEIGHT, WIDTH) if fit == "stretch" else (max(1, round(scale * side)) for side in image.shape)
+def fitted(image: Tensor, fit: Fit, shrink: int = 1) -> Tensor:
+    """An image (H, W) as 640×480, or `shrink` times smaller: stretched, or enlarged evenly and then padded."""
+    rows, columns = HEIGHT // shrink, WIDTH // shrink
+    if image.shape == (rows, columns):
+        return image
+    scale = min(rows / image.shape[0], columns / image.shape[1])
+    height, width = (rows, columns) if fit == "stretch" else (max(1, round(scale * side)) for side in image.shape)
     image = F.interpolate(image[None, None], (height, width), mode="bicubic", antialias=True)[0, 0].clamp(0, 1)
-    left, top = (WIDTH - width) // 2, (HEIGHT - height) // 2
-    return F.pad(image, (left, WIDTH - width - left, top, HEIGHT - height - top), value=PADDING)
+    left, top = (columns - width) // 2, (rows - height) // 2
+    return F.pad(image, (left, columns - width - left, top, rows - height - top), value=PADDING)
 
 
 def _labels(generator: Generator, label: int | None) -> Tensor | None:

@@ -3,6 +3,7 @@
 import math
 import re
 from dataclasses import asdict
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +16,7 @@ from limbal.editing.stylegan.synthesis import Shape
 from limbal.errors import FileError, LimbalError
 from limbal.io.files import reading
 from limbal.io.nvidia_pickle import PickledGenerator, read_generator
-from limbal.io.weights import load_weights, save_weights
+from limbal.io.weights import load_weights, save_weights, shipped
 
 KIND = "generator"
 
@@ -56,6 +57,18 @@ def load_generator(path: str | Path) -> Generator:
         raise FileError(f"{path}: {error}") from error
     except (ArithmeticError, LookupError, RuntimeError, TypeError, ValueError) as error:
         raise FileError(f"{path}: the generator is damaged, or is no StyleGAN2 or StyleGAN3") from error
+
+
+def generator_from(source: Generator | str | Path | None) -> Generator:
+    """The generator itself, the one in a file, or for None the one that comes with Limbal."""
+    if source is None:
+        return _shipped()
+    return source.eval() if isinstance(source, Generator) else load_generator(source)
+
+
+@cache
+def _shipped() -> Generator:
+    return load_generator(shipped(KIND))
 
 
 def _filled(latents: Latents, shape: Shape | AliasFreeShape, tensors: dict[str, Tensor]) -> Generator:

@@ -1,5 +1,7 @@
 """A generator: a mapping from Z to W, and a synthesis network from W+ to images."""
 
+import hashlib
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,6 +11,7 @@ from torch import Tensor, nn
 
 from limbal.editing.stylegan.alias_free import AliasFreeShape, AliasFreeSynthesis
 from limbal.editing.stylegan.layers import Dense, activate, normalised
+from limbal.editing.stylegan.placement import Placement
 from limbal.editing.stylegan.synthesis import Shape, Synthesis
 from limbal.errors import LimbalError
 
@@ -60,16 +63,30 @@ class Generator(nn.Module):
         self.mapping = Mapping(latents)
         size = latents.w_size
         self.synthesis = Synthesis(shape, size) if isinstance(shape, Shape) else AliasFreeSynthesis(shape, size)
+        self.placement = Placement(size) if isinstance(shape, Shape) and shape.placed else None
 
     def forward(self, z: Tensor, labels: Tensor | None = None, truncation: float = 1.0) -> Tensor:
-        return self.synthesis(self.spread(self.mapping(z, labels, truncation)))
+        return self.draw(self.spread(self.mapping(z, labels, truncation)))
+
+    def draw(self, styles: Tensor, noise: Sequence[Tensor] = (), shrink: int = 1) -> Tensor:
+        """From W+ and any tuned noise to images. A caller that will `shrink` them may get them smaller."""
+        images = self.synthesis(styles, noise)
+        return images if self.placement is None else self.placement(images, styles[:, 0], shrink)
+
+    def digest(self) -> str:
+        """The same for the same weights. Latents and encoders name their generator by it."""
+        digest = hashlib.sha256()
+        for _, tensor in sorted(self.state_dict().items()):
+            digest.update(tensor.cpu().numpy().tobytes())
+        return digest.hexdigest()[:16]
 
     def spread(self, w: Tensor) -> Tensor:
         """From W (N, w_size) to W+ (N, styles, w_size): the same style for every layer."""
         return w[:, None].expand(-1, self.shape.styles, -1)
 
     def z_of(self, seed: int) -> Tensor:
-        """The z (1, z_size) that NVIDIA's tools draw for a seed."""
-        if not 0 <= seed < 2**32:
-            raise LimbalError(f"expected a seed from 0 to {2**32 - 1}, got {seed}")
-        return torch.from_numpy(np.random.RandomState(seed).randn(1, self.latents.z_size)).to(self.mapping.w_avg)
+        """The z (1, z_size) of a seed. Below 2³², it is the one that NVIDIA's tools draw."""
+        if seed < 0:
+            raise LimbalError(f"expected a seed of 0 or more, got {seed}")
+        source = np.random.RandomState(seed) if seed < 2**32 else np.random.default_rng(seed)
+        return torch.from_numpy(source.standard_normal((1, self.latents.z_size))).to(self.mapping.w_avg)

@@ -1,6 +1,6 @@
 """StyleGAN2's synthesis network, with skip connections to the image (figures 2d and 7b of its paper)."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import torch
@@ -26,6 +26,7 @@ class Shape:
     base: Sequence[int] = (4, 4)  # the first block's height and width: (3, 4) gives 4:3
     colours: int = 1
     clamp: float | None = 256.0
+    placed: bool = False  # whether it paints an eye at rest, for a `Placement` to put in the frame
 
     def __post_init__(self) -> None:
         if not (self.channels and min(*self.channels, *self.base) > 0 and max(self.size) <= LARGEST_SIDE):
@@ -34,6 +35,8 @@ class Shape:
             raise LimbalError("the generator has too many channels for its size")
         if self.colours not in (1, 3) or not (self.clamp is None or 0 < self.clamp < 1e30):
             raise LimbalError("expected a generator of 1 or 3 colours, with a clamp above 0")
+        if self.placed and (self.colours != 1 or min(self.size) < 64):
+            raise LimbalError("expected a placed generator to be grey, and at least 64 pixels a side")
 
     @classmethod
     def of(cls, width: int, height: int, channels: int = 32, colours: int = 1) -> "Shape":
@@ -59,6 +62,11 @@ class Shape:
     def styles(self) -> int:
         return 2 * len(self.channels)
 
+    @property
+    def noise_sizes(self) -> list[tuple[int, int]]:
+        """Of each layer's noise map."""
+        return [(self.base[0] << index // 2, self.base[1] << index // 2) for index in range(1, self.styles)]
+
 
 class Synthesis(nn.Module):
     """From W+ (N, styles, w_size) to images. The noise is new in training mode, and otherwise the stored maps."""
@@ -68,12 +76,13 @@ class Synthesis(nn.Module):
         for index in range(len(shape.channels)):
             self.add_module(f"b{4 << index}", _Block(shape, index, w_size))
 
-    def forward(self, styles: Tensor) -> Tensor:
+    def forward(self, styles: Tensor, noise: Sequence[Tensor] = ()) -> Tensor:
+        """Tuned `noise`, a map for each layer, is added to the layer's own."""
         first, *blocks = self.children()
-        w = styles.unbind(1)
-        x, image = first(None, None, w[0], w[1])
+        w, tuned = styles.unbind(1), iter(noise)
+        x, image = first(None, None, w[0], w[1], tuned)
         for index, block in enumerate(blocks):  # a block's first style also painted the image of the block before
-            x, painted = block(x, *w[2 * index + 1 : 2 * index + 4])
+            x, painted = block(x, *w[2 * index + 1 : 2 * index + 4], tuned)
             image = _doubled(image) + painted
         return image
 
@@ -94,8 +103,11 @@ class _Block(nn.Module):
         self.conv1 = _Layer(channels, channels, w_size, size, shape.clamp, doubles=False)
         self.torgb = _Painter(channels, shape.colours, w_size, shape.clamp)
 
-    def forward(self, x: Tensor | None, first: Tensor | None, second: Tensor, third: Tensor) -> tuple[Tensor, Tensor]:
-        features = self.conv1(self.const[None] if x is None else self.conv0(x, first), second)
+    def forward(
+        self, x: Tensor | None, first: Tensor | None, second: Tensor, third: Tensor, tuned: Iterator[Tensor]
+    ) -> tuple[Tensor, Tensor]:
+        x = self.const[None] if x is None else self.conv0(x, first, next(tuned, 0))
+        features = self.conv1(x, second, next(tuned, 0))
         return features, self.torgb(features, third)
 
 
@@ -113,7 +125,7 @@ class _Layer(nn.Module):
         self.noise_strength = nn.Parameter(torch.zeros(()))
         self.register_buffer("noise_const", torch.randn(size))
 
-    def forward(self, x: Tensor, w: Tensor) -> Tensor:
+    def forward(self, x: Tensor, w: Tensor, tuned: Tensor | float) -> Tensor:
         styles = self.affine(w)
         x, factors = scaled(x, styles), demodulation(self.weight, styles)
         if self.doubles:
@@ -121,7 +133,7 @@ class _Layer(nn.Module):
         else:
             x = scaled(F.conv2d(x, self.weight, padding=1), factors)
         noise = torch.randn(len(x), 1, *x.shape[2:], device=x.device) if self.training else self.noise_const
-        x = x + (self.noise_strength * noise).to(x.dtype) + self.bias.to(x.dtype)[:, None, None]
+        x = x + (self.noise_strength * noise + tuned).to(x.dtype) + self.bias.to(x.dtype)[:, None, None]
         return _clamped(activate(x), self.clamp)
 
 

@@ -1,0 +1,65 @@
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from limbal.cli.common import AsJson, Force, SegmenterFile, printable, show
+from limbal.cli.generators import Fit, FitOption, GeneratorFile, Label, Space
+from limbal.errors import naming
+
+
+class Method(StrEnum):
+    TEXTURE = "texture"
+    OPTIMISE = "optimise"
+    ENCODER = "encoder"
+    HYBRID = "hybrid"
+
+
+def invert(
+    image: Annotated[Path, typer.Argument(help="The image to invert.")],
+    output: Annotated[Path, typer.Option("--output", "-o", help="The latent to write, which `limbal edit` takes.")],
+    method: Annotated[Method, typer.Option(help="Only texture keeps the identity.")] = Method.TEXTURE,
+    picture: Annotated[Path | None, typer.Option(help="Also write the image that the latent shows.")] = None,
+    weights: GeneratorFile = None,
+    encoder: Annotated[Path | None, typer.Option(help="Weights from `limbal train encoder`.")] = None,
+    space: Annotated[Space, typer.Option(help="The latent space.")] = Space.W,
+    steps: Annotated[int, typer.Option(min=1, help="Of each optimisation.")] = 60,
+    label: Label = None,
+    fit: FitOption = None,
+    segmenter: SegmenterFile = None,
+    force: Force = False,
+    as_json: AsJson = False,
+) -> None:
+    """Find the latent with which a StyleGAN shows this eye.
+
+    Example: limbal invert eye.png -o eye.latent
+    """
+    if picture and picture.resolve() == output.resolve():
+        raise typer.BadParameter("--picture and --output must be different files")
+
+    import limbal
+    from limbal.io.files import refuse_overwrite
+    from limbal.io.images import check_writable
+
+    refuse_overwrite(output, force)
+    if picture:
+        check_writable(picture, force)
+    with naming(image):
+        result = limbal.invert(
+            limbal.read_image(image),
+            weights,
+            method=method.value,
+            space=space.value,
+            steps=steps,
+            encoder=encoder,
+            label=label,
+            fit=(fit or Fit.STRETCH).value,
+            segmenter=limbal.Segmenter(segmenter),
+        )
+    result.latent.save(output, force=force)
+    if picture:
+        limbal.write_image(picture, result.image, note="Edited by Limbal: inverted", force=force)
+    verdict = "the same eye" if result.match else "a likeness that does not match"
+    text = f"{printable(str(output))}: {verdict}, at identity distance {result.identity_distance:.3f}"
+    show({"path": str(output), "identity_distance": result.identity_distance, "match": result.match}, text, as_json)

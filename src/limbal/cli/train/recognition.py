@@ -1,0 +1,119 @@
+"""Training the networks that find, unwrap and match an iris."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from limbal.cli.common import Device, Force, complain
+from limbal.cli.train.common import BatchSize, Bfloat16, Output, Seed, Steps, Width, run
+
+
+def segmenter(
+    output: Output,
+    data: Annotated[Path | None, typer.Option(help="Fine-tune on a CSV of path,mask: white on visible iris.")] = None,
+    start: Annotated[Path | None, typer.Option(help="Weights to fine-tune. [default: the shipped ones]")] = None,
+    steps: Annotated[int | None, typer.Option(min=1, help="[default: 20000, or 1000 with --data]")] = None,
+    batch_size: BatchSize = 16,
+    seed: Seed = 0,
+    device: Device = "cpu",
+    bfloat16: Bfloat16 = False,
+    force: Force = False,
+) -> None:
+    """Train the segmenter on simulated eyes, or fine-tune it on your images and masks.
+
+    Example: limbal train segmenter -o segmenter.safetensors
+    """
+    if start and not data:
+        raise typer.BadParameter("--start goes with --data")
+    from limbal.training.fine_tuning import FineTuningRecipe
+    from limbal.training.segmenter import SegmenterRecipe
+
+    if data:
+        run(FineTuningRecipe(data, steps or 1000, batch_size, seed, start), output, device, bfloat16, force)
+    else:
+        run(SegmenterRecipe(steps or 20_000, batch_size, seed), output, device, bfloat16, force)
+
+
+def matcher(
+    output: Output,
+    steps: Steps = 1500,
+    batch_size: BatchSize = 16,
+    seed: Seed = 0,
+    device: Device = "cpu",
+    bfloat16: Bfloat16 = False,
+    force: Force = False,
+) -> None:
+    """Train the learned matcher on simulated eyes, with a triplet loss.
+
+    Example: limbal train matcher -o matcher.safetensors
+    """
+    from limbal.training.matcher import MatcherRecipe
+
+    run(MatcherRecipe(steps, batch_size, seed), output, device, bfloat16, force)
+
+
+def frontalizer(
+    output: Output,
+    data: Annotated[Path | None, typer.Option(help="A CSV of path,subject,eye,gaze. [default: simulated eyes]")] = None,
+    gaze: Annotated[float | None, typer.Option(min=-65, max=65, help="Learn one angle. [default: any gaze]")] = None,
+    base: Annotated[str, typer.Option(help="The strip to start from: elliptical or ray-traced.")] = "elliptical",
+    paper: Annotated[
+        bool, typer.Option("--paper", help="The paper's generator and losses: it paints the strip anew, and is slow.")
+    ] = False,
+    width: Width = None,
+    square: Annotated[bool, typer.Option("--square", help="Work on strips of 256×256, not 64×512.")] = False,
+    loss: Annotated[
+        list[str] | None,
+        typer.Option(
+            help="Repeat for each term beside the adversarial one: l1, ssim, matrix-product, matrix-similarity, "
+            "wasserstein-means, wasserstein-pixels, code, bands. "
+            "[default: l1, ssim, matrix-similarity, code, bands; with --paper l1, ssim, matrix-product]",
+            metavar="NAME",
+        ),
+    ] = None,
+    steps: Steps = 2000,
+    batch_size: BatchSize = 8,
+    seed: Seed = 0,
+    device: Device = "cpu",
+    bfloat16: Bfloat16 = False,
+    force: Force = False,
+) -> None:
+    """Train Pix2Pix to turn off-angle strips into frontal ones. Use the result with --unwrap FILE.
+
+    Example: limbal train frontalizer -o frontalizer.safetensors
+    """
+    from limbal.errors import LimbalError
+    from limbal.io.files import refuse_overwrite
+    from limbal.recognition.pix2pix import Architecture
+    from limbal.recognition.unwrapping import NEARLY_FRONTAL
+    from limbal.training.frontalizer import DEFAULT_LOSSES, PAPER_LOSSES, FrontalizerRecipe, known_losses
+    from limbal.training.strip_pairs import SimulatedPairs, read_pairs
+
+    if gaze is not None and not abs(gaze) >= NEARLY_FRONTAL:
+        raise typer.BadParameter(f"--gaze must be at least {NEARLY_FRONTAL:g}° from frontal")
+    try:
+        losses = known_losses(loss or (PAPER_LOSSES if paper else DEFAULT_LOSSES))
+        architecture = Architecture.choose(paper=paper, width=width, square=square, one_angle=bool(gaze), base=base)
+    except LimbalError as error:
+        raise typer.BadParameter(str(error)) from error
+    refuse_overwrite(output, force)
+    pairs, failures = read_pairs(data, gaze, base) if data else (SimulatedPairs(gaze, base, seed), [])
+    for failure in failures:
+        complain(failure)
+    run(FrontalizerRecipe(pairs, architecture, losses, steps, batch_size, seed), output, device, bfloat16, force)
+    if failures:
+        raise typer.Exit(1)
+
+
+def filters(
+    output: Output, eyes: Annotated[int, typer.Option(min=1)] = 200, seed: Seed = 0, force: Force = False
+) -> None:
+    """Learn the identity term's ICA filters from simulated eyes.
+
+    Example: limbal train filters -o filters.safetensors
+    """
+    from limbal.training.filters import train_filters
+
+    train_filters(output, eyes, seed, force=force)
+    typer.echo(output)

@@ -1,0 +1,1 @@
+"""From a photograph to the latent of a StyleGAN that shows it."""

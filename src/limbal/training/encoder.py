@@ -1,0 +1,62 @@
+"""The encoder's recipe: it learns from a generator's own images, whose latents are known."""
+
+from typing import Any
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from numpy.random import Generator as Random
+from torch import Tensor
+
+from limbal.editing.inversion.encoder import KIND, SIZE, Encoder
+from limbal.editing.stylegan.decoder import Fit, StyleGANDecoder
+from limbal.editing.stylegan.generator import Generator
+from limbal.editing.stylegan.placement import HEIGHT
+from limbal.training.loop import Phase, Recipe
+from limbal.training.stream import Stream
+
+
+class EncoderRecipe(Recipe):
+    kind = KIND
+
+    def __init__(
+        self, generator: Generator, steps: int = 3000, batch_size: int = 32, seed: int = 0, fit: Fit = "stretch"
+    ) -> None:
+        super().__init__(steps, batch_size, seed)
+        self.generator, self.fit = generator, fit
+        self.pairs = Stream(self._pair, uses=16, window=6000)
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        return super().settings | {"generator": self.generator.digest(), "fit": self.fit}
+
+    def phases(self) -> list[Phase]:
+        self.encoder = Encoder(self.generator.latents.w_size)
+        return [Phase(self.encoder, self.loss, rate=2e-3, weight_decay=0.2)]
+
+    def batch(self, step: int) -> list[Tensor]:
+        rng = np.random.default_rng([self.seed, step])
+        images, offsets = zip(*self.pairs.draw(rng, step, self.batch_size), strict=True)
+        return [torch.stack([_photographed(rng, image) for image in images])[:, None], torch.stack(offsets)]
+
+    def loss(self, images: Tensor, offsets: Tensor) -> Tensor:
+        return F.mse_loss(self.encoder(images), offsets)
+
+    @torch.no_grad()
+    def _pair(self, number: int) -> tuple[Tensor, Tensor]:
+        """An image and the offset of its w. Half are from further out than usual, as real eyes will be."""
+        rng, labels = np.random.default_rng([self.seed, number, 1]), self.generator.latents.labels
+        label, reach = int(rng.integers(labels)) if labels else None, float(rng.choice([1.0, 1.6]))
+        decoder = StyleGANDecoder(
+            self.generator, int(rng.integers(2**32)), space="w", truncation=reach, label=label, fit=self.fit
+        )
+        image = F.adaptive_avg_pool2d(decoder.image(decoder.start, HEIGHT // SIZE[0] // 2)[None], SIZE)[0]
+        return image, decoder.start - self.generator.mapping.w_avg
+
+
+def _photographed(rng: Random, image: Tensor) -> Tensor:
+    """With grain, and at times cut short by the edges of a frame."""
+    top, bottom, left, right = (rng.integers(2) * rng.uniform(0, 0.3, 4) * np.repeat(SIZE, 2)).astype(int)
+    kept = image[top : SIZE[0] - bottom, left : SIZE[1] - right]
+    grain = torch.from_numpy(rng.standard_normal(kept.shape, np.float32)) * rng.uniform(0, 0.04)
+    return F.pad(kept + grain, (left, right, top, bottom), value=float(kept.mean()))
