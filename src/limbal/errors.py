@@ -1,5 +1,6 @@
 """The errors that input can cause. Each message is one line that names the cause."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -37,3 +38,9 @@ def naming(path: object) -> Iterator[None]:
         raise
     except LimbalError as error:
         raise type(error)(f"{path}: {error}") from error
+
+
+def is_out_of_memory(error: BaseException) -> bool:
+    """PyTorch, OpenCV and the system's loader each say it with another type of error than Python's."""
+    signs = r"(can't|cannot) allocate memory|(out of|not enough|insufficient) memory|bad_alloc|failed to map segment"
+    return isinstance(error, MemoryError) or bool(re.search(signs, str(error), re.IGNORECASE))

@@ -23,17 +23,18 @@ def frontalize(
     Example: limbal frontalize sideways.png -o frontal.png
     """
     import limbal
-    from limbal.io.images import check_writable
+    from limbal.io.images import format_of, write_images
+    from limbal.io.outputs import check_outputs
 
     paths = {"image": output}
     for part in ("unseen", "strip", "strip_unseen"):
         paths[part] = output.parent / f"{output.stem}-{part.replace('_', '-')}.png"
-    for path in paths.values():
-        check_writable(path, force)
+    format_of(output, noted=True)
+    check_outputs(paths.values(), [image], force)
+    recogniser = recogniser_from("gabor", segmenter, unwrap)
     with naming(image):
-        result = limbal.frontalize(limbal.read_image(image), recogniser=recogniser_from("gabor", segmenter, unwrap))
-    for part, path in paths.items():
-        limbal.write_image(path, getattr(result, part), note="Edited by Limbal", force=force)
+        result = limbal.frontalize(limbal.read_image(image), recogniser=recogniser)
+    write_images({path: getattr(result, part) for part, path in paths.items()}, note="Edited by Limbal", force=force)
     record = {part: str(path) for part, path in paths.items()}
     text = f"{printable(str(output))}: from gaze {result.gaze:.0f}°, vertical {result.gaze_vertical:.0f}°"
     show({**record, "gaze": result.gaze, "gaze_vertical": result.gaze_vertical}, text, as_json)

@@ -18,7 +18,7 @@ def template(
 
     Example: limbal template eye.png -o eye.template
     """
-    from limbal.io.files import refuse_overwrite
+    from limbal.io.outputs import check_outputs
 
-    refuse_overwrite(output, force)
+    check_outputs([output], [image], force)
     recogniser_from(matcher, segmenter, unwrap).template_of_file(image).save(output, force)

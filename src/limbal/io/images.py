@@ -2,6 +2,7 @@
 
 import logging
 from base64 import b64encode
+from collections.abc import Mapping
 from io import BytesIO
 from pathlib import Path
 
@@ -10,7 +11,7 @@ from numpy.typing import NDArray
 
 from limbal.errors import FileError
 from limbal.io import records
-from limbal.io.files import reading, refuse_overwrite, write_file
+from limbal.io.files import reading, refuse_overwrite, write_files
 from limbal.io.pixels import MAX_PIXELS, as_image, decode, encode
 
 __all__ = ["FORMATS", "MAX_PIXELS", "as_image", "check_writable", "data_uri", "read_image", "write_image"]
@@ -28,6 +29,7 @@ FORMATS = {
     ".iir": "ISO",
     ".iso2011": "ISO",
 }
+LONGEST_JPEG = 65_500
 
 
 def read_image(path: str | Path) -> NDArray[np.uint8]:
@@ -58,12 +60,21 @@ def read_representations(path: Path) -> tuple[records.Representation, ...]:
 
 def write_image(path: str | Path, image: NDArray[np.uint8], *, note: str, force: bool = False) -> None:
     """Write an image in the format of the path's suffix, with `note`, such as "Edited by Limbal", in its metadata."""
-    path, image = Path(path), as_image(image)
+    write_images({Path(path): image}, note=note, force=force)
+
+
+def write_images(images: Mapping[Path, NDArray[np.uint8]], *, note: str, force: bool = False) -> None:
+    """Write images that belong together: all of them, or none if the disk is full."""
+    write_files({path: _encoded(path, as_image(image), note) for path, image in images.items()}, force=force)
+
+
+def _encoded(path: Path, image: NDArray[np.uint8], note: str) -> bytes:
     format = format_of(path, noted=bool(note))
     if format == "ISO":
-        records.write_record(path, records.Record((records.represent(image),)), note=note, force=force)
-    else:
-        write_file(path, encode(image, format, note), force=force)
+        return records.encode_record(path, records.Record((records.represent(image),)), note)
+    if format == "JPEG" and max(image.shape) > LONGEST_JPEG:
+        raise FileError(f"{path}: JPEG cannot hold a side of over {LONGEST_JPEG:,} pixels; use .png")
+    return encode(image, format, note)
 
 
 def as_saved(path: str | Path, image: NDArray[np.uint8]) -> NDArray[np.uint8]:

@@ -45,6 +45,8 @@ def compile_pattern(pattern: str) -> re.Pattern[str]:
 def parse_paths(folder: Path, keys: list[str], pattern: str | None) -> list[dict[str, str]]:
     """Return the fields of each relative path, by `pattern` or else by the usual layout that they all follow."""
     matches = _match_all(folder, keys, pattern) if pattern else _match_usual(folder, keys)
+    if "eye" not in matches[0].re.groupindex:
+        _refuse_both_eyes(folder, matches)
     return [match.groupdict() for match in matches]
 
 
@@ -70,7 +72,7 @@ def _match_usual(folder: Path, keys: list[str]) -> list[re.Match[str]]:
 
 
 def _match_identity_folders(folder: Path, keys: list[str]) -> list[re.Match[str]]:
-    """Take each folder as one eye, unless a name suggests that it holds more."""
+    """Take each folder as one eye."""
     if name := next(filter(_NOTRE_DAME.search, keys), None):
         raise FileError(
             f"{folder}: names such as {name} give the subject but not the eye; "
@@ -79,12 +81,16 @@ def _match_identity_folders(folder: Path, keys: list[str]) -> list[re.Match[str]
     matches = _match_all(folder, keys, "{subject}/*")
     if len({match["subject"] for match in matches}) == 1:
         raise _no_identities(folder, f"every image is in {matches[0]['subject']}/")
+    return matches
+
+
+def _refuse_both_eyes(folder: Path, matches: list[re.Match[str]]) -> None:
+    """With no {eye} a subject is one iris, and its left and right would count as mates."""
     sides: dict[str, str] = {}
     for match in matches:
-        side = _SIDE.search(match.string, match.end("subject"))
+        side = _SIDE.search(f"{match.string[: match.start('subject')]}/{match.string[match.end('subject') :]}")
         if side and sides.setdefault(match["subject"], side[0][0].upper()) != side[0][0].upper():
-            raise _no_identities(folder, f"{match['subject']}/ seems to hold both eyes")
-    return matches
+            raise _no_identities(folder, f"subject {match['subject']!r} seems to have both eyes")
 
 
 def _no_identities(folder: Path, reason: str) -> FileError:

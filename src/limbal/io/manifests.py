@@ -3,14 +3,15 @@
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass
+from os.path import normpath
 from pathlib import Path
 from unicodedata import normalize
 
 from limbal.errors import FileError
 from limbal.io.files import file_errors
-from limbal.io.folders import SUFFIXES, find_images
+from limbal.io.folders import MANIFEST, MANIFEST_COLUMNS, SUFFIXES, find_images
 from limbal.io.layouts import parse_paths
-from limbal.io.tables import read_table
+from limbal.io.tables import file_in, read_table
 
 _EYES = {"l": "L", "left": "L", "os": "L", "r": "R", "right": "R", "od": "R", "": ""}
 
@@ -53,8 +54,8 @@ def read_masks_manifest(source: Path) -> list[tuple[Path, Path]]:
 
 
 def _read_folder(folder: Path, pattern: str | None) -> list[Entry]:
-    if pattern is None and (folder / "manifest.csv").is_file():
-        return _read_manifest(folder / "manifest.csv")
+    if pattern is None and (folder / MANIFEST).is_file():
+        return _read_manifest(folder / MANIFEST)
     paths = find_images([folder])
     keys = [path.relative_to(folder).as_posix() for path in paths]
     fields = parse_paths(folder, keys, pattern)
@@ -63,11 +64,11 @@ def _read_folder(folder: Path, pattern: str | None) -> list[Entry]:
 
 def _read_manifest(source: Path) -> list[Entry]:
     entries = []
-    lines: dict[Path, int] = {}
-    for line, row in read_table(source, ("path", "subject", "eye")):
+    lines: dict[str, int] = {}
+    for line, row in read_table(source, MANIFEST_COLUMNS, ("session", "gaze")):
         path = _file(source, line, row, "path")
         key = (path.relative_to(source.parent) if path.is_relative_to(source.parent) else path).as_posix()
-        if (first := lines.setdefault(path, line)) != line:
+        if (first := lines.setdefault(normpath(path.absolute()), line)) != line:
             raise FileError(f"{source}: line {line}: {key} is already on line {first}")
         entries.append(_entry(path, key, row, f"{source}: line {line}"))
     _refuse_doubtful_eyes(source, entries)
@@ -75,7 +76,7 @@ def _read_manifest(source: Path) -> list[Entry]:
 
 
 def _file(source: Path, line: int, row: dict[str, str], column: str) -> Path:
-    path = source.parent / row[column].replace("\\", "/")
+    path = file_in(source, row[column])
     with file_errors(source, f"read the {column} on line {line}"):
         if not path.is_file():
             cause = f"there is no file {str(path)!r}" if row[column] else f"the {column} is empty"
@@ -96,7 +97,8 @@ def _entry(path: Path, key: str, row: dict[str, str], place: str) -> Entry:
 
 def _degrees(text: str, place: str) -> float:
     try:
-        gaze = float(text.replace(",", "."))  # No gaze is in the thousands, so a comma can only be decimal.
+        # No gaze is in the thousands, so a comma can only be decimal.
+        gaze = float(text.replace(",", ".").replace("\N{MINUS SIGN}", "-").removesuffix("°"))
     except ValueError:
         gaze = math.nan
     if not -90 <= gaze <= 90:

@@ -1,7 +1,7 @@
 """Where to write one picture for each of many images."""
 
 from collections.abc import Iterable, Sequence
-from os.path import commonpath, realpath
+from os.path import commonpath, normpath, realpath
 from pathlib import Path
 
 from limbal.errors import FileError
@@ -21,8 +21,8 @@ def picture_names(paths: Sequence[Path]) -> dict[Path, Path]:
         folder = path.parent if found == [path] else path
         folders.append(Path(realpath(folder)))
         for image in found:
-            images.setdefault(folders[-1] / image.relative_to(folder), image)
-    root = commonpath(folders)
+            images.setdefault(Path(normpath(folders[-1] / image.relative_to(folder))), image)
+    root = commonpath([*folders, *(place.parent for place in images)])  # A manifest may lead out of its folder.
     names = [place.relative_to(root) for place in images]
     pictures = [name.with_suffix(".png") for name in names]
     if len(set(pictures)) < len(pictures):
@@ -39,7 +39,9 @@ def inside(folder: Path, name: Path) -> Path:
 
 def check_outputs(outputs: Iterable[Path], inputs: Iterable[Path], force: bool) -> None:
     """Raise the error that writing any of `outputs` would. Not even `force` lets one replace an input or another."""
-    taken = dict.fromkeys(map(realpath, inputs), "it is one of the inputs")
+    taken, outputs = dict.fromkeys(map(realpath, inputs), "it is one of the inputs"), list(outputs)
+    folders = {folder for parent in {output.parent for output in outputs} for folder in (parent, *parent.parents)}
+    taken |= dict.fromkeys(map(realpath, folders), "it is the folder of another output")
     for output in outputs:
         if cause := taken.get(realpath(output)):
             raise FileError(f"{output}: cannot write: {cause}; choose another place")

@@ -1,22 +1,26 @@
 """Between encoded pictures and arrays of 8-bit greys."""
 
+import logging
 import re
 import warnings
-from io import BytesIO
+from io import SEEK_END, BytesIO
 from pathlib import Path
 from typing import Any, BinaryIO
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import ExifTags, Image, ImageFile, ImageOps, PngImagePlugin, UnidentifiedImageError
+from PIL import ExifTags, Image, ImageFile, ImageOps, PngImagePlugin, TiffImagePlugin, UnidentifiedImageError
 
 from limbal.errors import FileError, LimbalError
+from limbal.io.depth import STRAY, to_8_bits
 
 MAX_PIXELS = 64_000_000
 TOO_LARGE = f"the image is above the limit of {MAX_PIXELS // 1_000_000} megapixels"
 
 # Pillow decodes EPS by running Ghostscript, and an IPTC file can wrap an EPS one.
 _UNSAFE_FORMATS = {"EPS", "IPTC"}
+_DEEP_COLOUR_FORMATS = {"PNG", "TIFF", "PPM", "JPEG2000"}
+_NATIVE_ORDER = {"F;32BF": "F;32NF", "I;16BS": "I;16NS", "I;32BS": "I;32NS"}
 _NOTE = re.compile(r"\b(synthetic|edited)\b", re.IGNORECASE)
 _NOTE_REACH = 500  # characters kept on each side of that word, so that every format can hold the note
 
@@ -29,20 +33,6 @@ def as_image(array: object) -> NDArray[np.uint8]:
     raise LimbalError(f"expected an image as a uint8 NumPy array of shape (H, W), got {got}")
 
 
-def to_8_bits(values: NDArray[Any]) -> NDArray[np.uint8]:
-    """Bring a sensor's values to 0..255.
-
-    A 16-bit file seldom says how many bits the sensor filled, so take the least of 8, 10, 12... that holds the
-    brightest pixel. Floats run from 0 to 1, with some overshoot, or else are such counts too.
-    """
-    if values.dtype.kind == "f":
-        if not np.isfinite(values).all():
-            raise ValueError("some pixels are not finite numbers")
-        values = np.rint(values.clip(0, 1) * 255 if values.max() < 2 else values)
-    depth = max(8, int(values.max()).bit_length())
-    return (values.clip(0, None) // 2 ** (depth + depth % 2 - 8)).astype(np.uint8)
-
-
 def decode(stream: BinaryIO, path: Path, *, limit: int = MAX_PIXELS) -> tuple[NDArray[np.uint8], str]:
     """Decode a picture of at most `limit` pixels as a viewer shows it, and its note. `path` names it in errors."""
     Image.init()
@@ -52,14 +42,30 @@ def decode(stream: BinaryIO, path: Path, *, limit: int = MAX_PIXELS) -> tuple[ND
             if picture.width * picture.height > limit:
                 raise Image.DecompressionBombError
             note = _note(_comment(picture, stream))
+            if isinstance(picture, TiffImagePlugin.TiffImageFile) and picture.tile[0][0] == "libtiff":
+                _prepare_for_libtiff(picture, stream)
             ImageOps.exif_transpose(picture, in_place=True)
-            return _greys(picture), note
+            greys = _greys(picture, stream)
+            if getattr(picture, "is_animated", False):
+                logging.getLogger(__name__).warning("%s: reading the first of several pages or frames", path)
+            return greys, note
+    except MemoryError:
+        raise
     except Image.DecompressionBombError as error:
         raise FileError(f"{path}: {TOO_LARGE}") from error
     except UnidentifiedImageError as error:
         raise FileError(f"{path}: not an image in a known format, or its header is damaged") from error
     except Exception as error:  # Pillow's decoders raise a dozen kinds, from SyntaxError to struct.error.
         raise FileError(f"{path}: the image is damaged or cut off: {error}") from error
+
+
+def _prepare_for_libtiff(picture: Any, stream: BinaryIO) -> None:
+    """It prints its own line about a cut-off file, and gives numbers in an order that Pillow would swap again."""
+    strips = (picture.tag_v2.get(tag, ()) for tag in (TiffImagePlugin.STRIPOFFSETS, TiffImagePlugin.STRIPBYTECOUNTS))
+    if max(map(sum, zip(*strips, strict=False)), default=0) > stream.seek(0, SEEK_END):
+        raise EOFError("its pixels run past the end of the file")
+    raw_mode, *rest = picture.tile[0].args
+    picture.tile = [picture.tile[0]._replace(args=(_NATIVE_ORDER.get(raw_mode, raw_mode), *rest))]
 
 
 def _comment(picture: ImageFile.ImageFile, stream: BinaryIO) -> str:
@@ -82,12 +88,36 @@ def _note(comment: str) -> str:
     return comment[max(0, word.start() - _NOTE_REACH) : word.end() + _NOTE_REACH] if word else ""
 
 
-def _greys(picture: Image.Image) -> NDArray[np.uint8]:
+def _greys(picture: Image.Image, stream: BinaryIO) -> NDArray[np.uint8]:
     if picture.mode.startswith(("I", "F")):
-        return to_8_bits(np.asarray(picture))
-    if picture.mode != "L" or picture.has_transparency_data:
+        return _deep_greys(picture)
+    if picture.format in _DEEP_COLOUR_FORMATS and picture.mode in ("RGB", "RGBA", "LA"):
+        picture = _with_low_bits(picture, stream)
+    if picture.has_transparency_data:
         picture = Image.alpha_composite(Image.new("RGBA", picture.size, "white"), picture.convert("RGBA"))
-    return np.array(picture.convert("L"))
+    return np.array((picture.convert("RGB") if picture.mode == "LAB" else picture).convert("L"))
+
+
+def _deep_greys(picture: Image.Image) -> NDArray[np.uint8]:
+    """Past 8 bits, Pillow heeds neither of the TIFF tags that say "unsigned" and "0 is white"."""
+    values, tags = np.asarray(picture), getattr(picture, "tag_v2", {})
+    if tags and picture.mode == "I" and tags.get(ExifTags.Base.SampleFormat, (1,))[0] == 1:
+        values = values.view(np.uint32)
+    greys = to_8_bits(values)
+    return ~greys if tags.get(ExifTags.Base.PhotometricInterpretation) == 0 else greys
+
+
+def _with_low_bits(picture: Image.Image, stream: BinaryIO) -> Image.Image:
+    """Pillow keeps the top 8 bits of 16-bit colour, which are nearly black if the sensor filled only 10 or 12."""
+    if np.quantile(picture.convert("L"), 1 - STRAY) > 64:
+        return picture
+    import cv2  # slow to import
+
+    stream.seek(0)
+    values = cv2.imdecode(np.frombuffer(stream.read(), np.uint8), cv2.IMREAD_ANYDEPTH)
+    if values is None or values.dtype != np.uint16:
+        return picture
+    return Image.merge("LA", [Image.fromarray(to_8_bits(values)), picture.convert("RGBA").getchannel("A")])
 
 
 def encode(image: NDArray[np.uint8], format: str, note: str = "") -> bytes:

@@ -12,8 +12,9 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from limbal.errors import FileError, LimbalError
+from limbal.io.depth import to_8_bits
 from limbal.io.files import read_file, write_file
-from limbal.io.pixels import MAX_PIXELS, TOO_LARGE, as_image, decode, encode, to_8_bits
+from limbal.io.pixels import MAX_PIXELS, TOO_LARGE, as_image, decode, encode
 
 MAGIC = b"IIR\0"
 SCLERA_GREY = 200
@@ -186,7 +187,11 @@ def _mirror(bounds: tuple[int, int], size: int) -> tuple[int, int]:
 
 def write_record(path: str | Path, record: Record, *, note: str = "", force: bool = False) -> None:
     """Write a record without loss, with `note` in place of each image's own. Time, device and roll are unknown."""
-    path = Path(path)
+    write_file(Path(path), encode_record(Path(path), record, note), force=force)
+
+
+def encode_record(path: Path, record: Record, note: str = "") -> bytes:
+    """The bytes of a record. `path` names it in errors."""
     images = record.representations
     eyes = {each.eye for each in images}
     if not eyes or not eyes <= set(_EYES.values()):
@@ -198,7 +203,7 @@ def write_record(path: str | Path, record: Record, *, note: str = "", force: boo
         header = _GENERAL.pack(MAGIC, _VERSION, _GENERAL.size + len(body), len(images), 0, len(eyes - {""}))
     except struct.error as error:
         raise FileError(f"{path}: a size or a score does not fit in a record: {error}") from error
-    write_file(path, header + body, force=force)
+    return header + body
 
 
 def _pack(representation: Representation, number: int, note: str) -> bytes:
