@@ -69,6 +69,23 @@ def test_identities_are_never_guessed(tmp_path, names):
         read_dataset(tmp_path)
 
 
+@pytest.mark.parametrize(
+    ("pattern", "names"), [("{subject}/*/*", "1/L/a.png 1/R/a.png"), ("*/{subject}_*", "left/1_a.png right/1_a.png")]
+)
+def test_a_pattern_with_no_eye_never_makes_mates_of_left_and_right(tmp_path, pattern, names):
+    touch(tmp_path, names.split())
+    with pytest.raises(FileError, match="subject '1' seems to have both eyes"):
+        read_dataset(tmp_path, pattern)
+
+
+def test_a_manifest_at_any_depth_says_which_files_are_images(tmp_path):
+    touch(tmp_path, ["set/7_a.png", "set/masks/7_a.png", "theirs/8_a.png"])
+    (tmp_path / "set/manifest.csv").write_text("path,subject,eye\n7_a.png,,\n7_gone.png,,\n")
+    (tmp_path / "theirs/manifest.csv").write_text("url,md5\n")
+    assert find_images([tmp_path]) == [tmp_path / name for name in ("set/7_a.png", "set/7_gone.png", "theirs/8_a.png")]
+    assert [entry.subject for entry in read_dataset(tmp_path / "set", "{subject}_*")] == ["7", "7"]
+
+
 @pytest.mark.parametrize("pattern", ["*/*", "{subject}/{side}", "{subject}*/*", "{subject}/{eye}/*", "{subject}/{"])
 def test_wrong_patterns(tmp_path, pattern):
     touch(tmp_path, ["001/a.png"])
@@ -83,6 +100,7 @@ def test_wrong_patterns(tmp_path, pattern):
         "\ufeffMy eyes;;;\r\n;;;\r\nGaze;Path;SUBJECT;Eye\r\n-2,5;é\\1.png;007;Left\r\n;;;\r\n;2.png;8;\r\n\r\n",
         '"path", "subject", "eye", "gaze", "notes"\r./é/1.png, 007 , l, "-2.5", "a, b"\r2.png, 8',
         "path\tsubject\teye\tgaze\t\né/1.png\t007\tOS\t-2.5\t\n2.png\t8\t\t\t\n",
+        "sep=;\npath;subject;eye;gaze;a, b, c, d, e, f;note;note\ne\u0301/1.png;007\0;L;\u22122.5°\n2.png;\u200b8\n",
     ],
 )
 def test_manifests_as_people_save_them(tmp_path, text):
@@ -109,11 +127,12 @@ def test_manifests_as_people_save_them(tmp_path, text):
         (b"path,subject,eye,gaze\na.png,1,L,nan", "line 2: expected the gaze"),
         (b"path,subject,eye,gaze\na.png,1,L,2,5", "line 2: 5 cells"),
         (b"path,subject,eye\na.png,1,L\n./a.png,1,L", "line 3: a.png is already on line 2"),
+        (b"path,subject,eye\na.png,1,L\nc/../a.png,2,L", "line 3: .* is already on line 2"),
         (b"path,subject,eye\na.png,1,L\nb.png,1,", "an eye on some rows"),
     ],
 )
 def test_wrong_manifests(tmp_path, data, cause):
-    touch(tmp_path, ["a.png", "b.png"])
+    touch(tmp_path, ["a.png", "b.png", "c/d.png"])
     (tmp_path / "m.csv").write_bytes(data)
     with pytest.raises(FileError, match=f"m.csv: .*{cause}"):
         read_dataset(tmp_path / "m.csv")

@@ -5,6 +5,7 @@ import pytest
 
 from limbal.errors import FileError
 from limbal.io.files import read_file, refuse_overwrite, write_file, writing
+from limbal.io.outputs import check_outputs
 
 
 def test_makes_folders_and_overwrites_only_by_force(tmp_path):
@@ -50,3 +51,15 @@ def test_errors_name_the_path_and_the_cause(tmp_path):
         refuse_overwrite(tmp_path, force=True)
     with pytest.raises(FileError, match="file is not a folder"):
         refuse_overwrite(tmp_path / "file" / "a" / "b", force=True)
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs POSIX modes")
+def test_a_file_that_is_replaced_stays_private(tmp_path):
+    (tmp_path / "a").touch(0o600)
+    write_file(tmp_path / "a", b"new", force=True)
+    assert stat.S_IMODE((tmp_path / "a").stat().st_mode) == 0o600
+
+
+def test_an_output_cannot_be_the_folder_of_another(tmp_path):
+    with pytest.raises(FileError, match="a: cannot write: it is the folder of another output"):
+        check_outputs([tmp_path / "a", tmp_path / "a/b/c"], [], force=True)

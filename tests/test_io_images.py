@@ -6,6 +6,7 @@ from io import BytesIO
 
 import numpy as np
 import pytest
+import tifffile
 from PIL import Image
 
 from limbal.errors import FileError, LimbalError
@@ -114,3 +115,26 @@ def test_reading_images_does_not_import_torch():
     subprocess.run(
         [sys.executable, "-c", "import sys, limbal.io.images; assert 'torch' not in sys.modules"], check=True
     )
+
+
+def test_a_side_too_long_for_jpeg(tmp_path):
+    with pytest.raises(FileError, match="eye.jpg: JPEG cannot hold"):
+        write_image(tmp_path / "eye.jpg", np.zeros((1, 70_000), np.uint8), note="")
+
+
+def test_a_cut_off_compressed_tiff_makes_no_library_print(tmp_path, capfd):
+    tifffile.imwrite(tmp_path / "eye.tif", IMAGE, compression="zlib")
+    (tmp_path / "eye.tif").write_bytes((tmp_path / "eye.tif").read_bytes()[:-300])
+    with pytest.raises(FileError, match="cut off"):
+        read_image(tmp_path / "eye.tif")
+    assert not capfd.readouterr().err
+
+
+def test_a_dark_8_bit_colour_image_stays_dark(tmp_path):
+    Image.fromarray(IMAGE // 32).convert("RGB").save(tmp_path / "eye.png")
+    assert np.array_equal(read_image(tmp_path / "eye.png"), IMAGE // 32)
+
+
+def test_noise_below_zero_is_black(tmp_path):
+    tifffile.imwrite(tmp_path / "eye.tif", np.int16([[-40, 0, 2048, 4095]]))
+    assert read_image(tmp_path / "eye.tif").tolist() == [[0, 0, 128, 255]]

@@ -1,3 +1,6 @@
+import os
+import sys
+
 import pytest
 import safetensors.torch
 import torch
@@ -61,3 +64,22 @@ def test_weights_that_do_not_fit(tmp_path, tensors, cause):
     save_weights(tmp_path / "w", tensors, "linear")
     with pytest.raises(FileError, match=cause):
         load_network(nn.Linear(2, 3, bias=False), tmp_path / "w", "linear")
+
+
+@pytest.mark.parametrize("dtype", [torch.complex64, torch.uint32, torch.float8_e4m3fn])
+def test_types_that_no_network_holds_are_refused(tmp_path, dtype):
+    save_weights(tmp_path / "w", {"weight": MATRIX.to(dtype)}, "linear")
+    with pytest.raises(FileError, match="damaged: some are of the type"):
+        load_weights(tmp_path / "w", "linear")
+
+
+def test_settings_nested_without_end_are_refused(tmp_path):
+    safetensors.torch.save_file({}, tmp_path / "w", {"limbal": "[" * 100_000})
+    with pytest.raises(FileError, match="did not write"):
+        load_weights(tmp_path / "w", "linear")
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems have no such names")
+def test_a_name_that_is_not_utf_8(tmp_path):
+    save_weights(path := tmp_path / os.fsdecode(b"\xe9"), {"weight": MATRIX}, "linear")
+    assert torch.equal(load_weights(path, "linear")[0]["weight"], MATRIX)

@@ -1,7 +1,6 @@
 """The pickles here are built in NVIDIA's layout from Limbal's own networks."""
 
 import pickle
-import random
 import sys
 import tracemalloc
 from collections import OrderedDict
@@ -10,6 +9,7 @@ from types import ModuleType
 import numpy as np
 import pytest
 import torch
+from test_fuzz import ODD, draw, fuzz, with_odd_bytes
 
 import limbal
 from limbal.editing.stylegan.alias_free import AliasFreeShape, Stage
@@ -159,12 +159,17 @@ def test_modules_that_multiply_are_refused(tmp_path):
 
 @pytest.mark.parametrize("shape", SHAPES)
 def test_damage_never_escapes_as_another_error(tmp_path, shape):
-    data, rng = pickle.dumps({"G_ema": made(shape)[1]}), random.Random(0)
-    for _ in range(40):
-        place = rng.randrange(len(data))
-        refusal(tmp_path, data[:place])
-        (tmp_path / "changed").write_bytes(data[:place] + rng.randbytes(1) + data[place + 1 :])
-        try:
-            load_generator(tmp_path / "changed")
-        except limbal.FileError as error:
-            assert "\n" not in str(error)
+    generator, call = made(shape)
+    data = pickle.dumps({"G_ema": call})
+    paths = [name.split(".") if name else [] for name, _ in generator.named_modules()]
+    tensors = [torch.zeros(size) for size in ((), (0,), (1,), (4, 4), (0, 3, 3, 3), (1,) * 9)]
+
+    def make(rng):
+        if rng.random() < 0.3:
+            return with_odd_bytes(rng, data)
+        state = part(altered := persistent(generator), *rng.choice(paths))
+        group = rng.choice([state, state, state["_parameters"] or state, state["_buffers"] or state])
+        group[rng.choice(list(group))] = rng.choice(tensors if group is not state and rng.random() < 0.8 else ODD)
+        return pickle.dumps({"G_ema": altered})
+
+    fuzz(tmp_path / "network.pkl", make, lambda path: draw(limbal.StyleGANDecoder(path, label=1)), 30)

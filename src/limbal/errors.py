@@ -5,6 +5,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
+_NO_MEMORY = re.compile(
+    r"(can't|cannot) allocate memory|(out of|not enough|insufficient) memory|bad_alloc"
+    r"|could not create a primitive$|failed to map segment",
+    re.IGNORECASE,
+)
+
 
 class LimbalError(Exception):
     """The base of every error that input can cause."""
@@ -42,5 +48,4 @@ def naming(path: object) -> Iterator[None]:
 
 def is_out_of_memory(error: BaseException) -> bool:
     """PyTorch, OpenCV and the system's loader each say it with another type of error than Python's."""
-    signs = r"(can't|cannot) allocate memory|(out of|not enough|insufficient) memory|bad_alloc|failed to map segment"
-    return isinstance(error, MemoryError) or bool(re.search(signs, str(error), re.IGNORECASE))
+    return isinstance(error, MemoryError) or bool(_NO_MEMORY.search(str(error)))

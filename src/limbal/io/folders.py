@@ -47,8 +47,12 @@ def _walk(folder: Path, ancestors: frozenset[Path]) -> Iterator[Path]:
                 continue
             if path.is_dir():
                 yield from _walk(path, ancestors | {folder.resolve()})
-            elif path.suffix.lower() in SUFFIXES:
+            elif path.suffix.lower() in SUFFIXES and not _is_endless_link(path):
                 yield path
+
+
+def _is_endless_link(path: Path) -> bool:
+    return path.is_symlink() and Path(realpath(path)).is_symlink()
 
 
 def _listed(folder: Path) -> list[Path]:

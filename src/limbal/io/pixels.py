@@ -109,7 +109,7 @@ def _deep_greys(picture: Image.Image) -> NDArray[np.uint8]:
 
 def _with_low_bits(picture: Image.Image, stream: BinaryIO) -> Image.Image:
     """Pillow keeps the top 8 bits of 16-bit colour, which are nearly black if the sensor filled only 10 or 12."""
-    if np.quantile(picture.convert("L"), 1 - STRAY) > 64:
+    if np.quantile(np.asarray(picture.convert("L")), 1 - STRAY) > 64:
         return picture
     import cv2  # slow to import
 
