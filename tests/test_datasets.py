@@ -14,10 +14,11 @@ from torch.utils.data import DataLoader
 
 import limbal
 from limbal.datasets import AugmentedDataset, RandomEdit, augment, folder, generate, generating
-from limbal.datasets.captures import Capture, exact_mask
+from limbal.datasets.captures import Capture
 from limbal.datasets.register import Register
 from limbal.datasets.variation import Spread, Variation
-from limbal.eye.render import outlines, render, visible_iris
+from limbal.eye import sampling
+from limbal.eye.render import outlines, render
 from limbal.eye.sampling import sample
 from limbal.io.images import read_first
 from limbal.io.manifests import read_dataset
@@ -267,9 +268,14 @@ def test_exact_labels_are_the_scene_s_own():
     assert np.hypot(turned.real / labels["iris_major"], turned.imag / labels["iris_minor"]) == pytest.approx(
         1, abs=1e-3
     )
-    for x in (scene.camera.x, 20.0):
-        moved = replace(scene, camera=replace(scene.camera, x=x))
-        assert ((exact_mask(moved) > 0) != visible_iris(moved).numpy()).sum() < 5
+
+
+def test_a_batch_paints_each_eye_once_and_can_lift_several(tmp_path, monkeypatch):
+    painted, draw_person = [], sampling.draw_person
+    monkeypatch.setattr(sampling, "draw_person", lambda rng: painted.append(1) or draw_person(rng))
+    options = {"identities": 3, "samples": 2, "gate": False, "masks": False, "runner": Runner(1, batch=3)}
+    assert generate(tmp_path / "drawn", seed=77, **options).images == 6 and len(painted) == 3
+    assert generate(tmp_path / "lifted", decoder=seed_of, **options).images == 6
 
 
 def test_twins_poor_seeds_and_eyes_to_avoid_give_way(eye, tmp_path):

@@ -1,5 +1,5 @@
 import math
-from dataclasses import replace
+from dataclasses import fields, replace
 
 import cv2
 import numpy as np
@@ -14,7 +14,7 @@ from limbal.eye import optics
 from limbal.eye.looks import LOOKS
 from limbal.eye.render import glints, light, outlines, regions, render, view_plane, visible_iris
 from limbal.eye.sampling import sample
-from limbal.eye.scene import Anatomy, Camera, State
+from limbal.eye.scene import Anatomy, Camera, Scalar, State
 from limbal.eye.sensor import capture, refocus
 from limbal.eye.textures.canvas import Canvas
 from limbal.eye.tissue import TISSUE, Annulus, TissueLaw
@@ -190,3 +190,17 @@ def test_defocus_is_a_gaussian_blur_and_its_negative_sharpens(scene):
     expected = cv2.GaussianBlur(image.numpy(), (0, 0), 2, borderType=cv2.BORDER_REPLICATE)
     assert np.abs(blurred.numpy() - expected).max() < 0.005
     assert (refocus(blurred, -4.0) - image).abs().mean() < 0.85 * (blurred - image).abs().mean()
+
+
+@pytest.mark.parametrize("kind", [np.float64, np.float32, lambda value: torch.tensor(value, dtype=torch.float64)])
+def test_a_scene_takes_any_kind_of_number(kind):
+    scene = sample(0, gaze=20.0)
+
+    def converted(part):
+        scalars = (each.name for each in fields(part) if each.type == Scalar)
+        return replace(part, **{name: kind(float(getattr(part, name))) for name in scalars})
+
+    other = replace(scene, **{name: converted(getattr(scene, name)) for name in ("anatomy", "state", "camera")})
+    assert torch.allclose(render(other), render(scene), atol=2e-3)
+    assert torch.allclose(outlines(other)[0], outlines(scene)[0], atol=0.01)
+    assert (visible_iris(other) != visible_iris(scene)).sum() < 5

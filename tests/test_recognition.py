@@ -48,6 +48,18 @@ def test_an_elastic_search_finds_each_sector_in_its_own_variant():
     assert distances[1:].min() > 0.47
 
 
+@pytest.mark.parametrize("count", [0, 1, 6, 150])
+def test_the_compiled_loop_gives_the_same_distances_as_numpy(count, monkeypatch):
+    codes = np.random.default_rng(0).integers(0, 2**64, (4 + count, 2, 256), np.uint64)
+    codes[5::2, 1, 20:] = 0
+    results = []
+    for few in (float("inf"), -1):
+        monkeypatch.setattr(hamming, "FEW_PAIRS", few)
+        monkeypatch.setattr(hamming, "ELASTIC_HANDICAP", 0)  # so that the elastic distances show
+        results.append([*hamming.search(codes[0], codes[4:]), *hamming.elastic_search(codes[:4], codes[4:])])
+    assert np.array_equal(*results)
+
+
 def test_a_handful_of_bits_never_matches(eye):
     whole = limbal.template(eye())
     features = whole.features.copy()

@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import limbal
-from limbal.analysis.attributes import ATTRIBUTES, SHARPNESS_KERNEL, eyelid_opening, sharpness
+from limbal.analysis.attributes import ATTRIBUTES, SHARPNESS_KERNEL, SharpnessFilter, eyelid_opening, sharpness
 from limbal.analysis.gaze import elongation_at
 from limbal.analysis.resampling import to_array, to_tensor, view
 from limbal.analysis.segmentation import pixel_grid
@@ -148,3 +148,11 @@ def test_an_image_with_no_iris_is_refused(make):
     for job in (limbal.measure, limbal.template, lambda image: limbal.edit(image, pupil_ratio=50)):
         with pytest.raises(limbal.NoIrisError, match="no iris found: ."):
             job(make())
+
+
+def test_the_sharpness_filter_has_the_gradient_of_a_convolution():
+    image, weights = torch.rand(2, 20, 30, generator=torch.Generator().manual_seed(0))
+    image.requires_grad_()
+    plain = torch.conv2d(image[None], SHARPNESS_KERNEL[None, None], padding=4)[0]
+    expected, got = (torch.autograd.grad(each, image, weights)[0] for each in (plain, SharpnessFilter.apply(image)))
+    assert torch.allclose(got, expected, atol=1e-3)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+import cv2
 import torch
 import torch.nn.functional as F
 from torch import Tensor
@@ -24,6 +25,19 @@ SHARPNESS_KERNEL = torch.cat([_HALF_KERNEL, _HALF_KERNEL[:4].flip(0)]).float()  
 HALF_SHARP_POWER = 1_800_000.0
 
 
+class SharpnessFilter(torch.autograd.Function):
+    """The kernel's response, with 0 beyond the edges. OpenCV is many times quicker than `conv2d` on one channel."""
+
+    @staticmethod
+    def forward(context: object, image: Tensor) -> Tensor:
+        pixels, kernel = image.detach().numpy(), SHARPNESS_KERNEL.numpy()
+        return torch.from_numpy(cv2.filter2D(pixels, -1, kernel, borderType=cv2.BORDER_CONSTANT))
+
+    @staticmethod
+    def backward(context: object, *gradients: Tensor) -> Tensor:
+        return SharpnessFilter.apply(*gradients)  # the kernel is symmetric
+
+
 def pupil_radius(image: Tensor, found: Segmentation) -> Tensor:
     """Eq. 8."""
     return found.pupil_radius
@@ -44,8 +58,8 @@ def sharpness(image: Tensor, found: Segmentation) -> Tensor:
     rows, columns = found.window()
     x, y = pixel_grid(rows, columns)
     padded = F.pad(image[None], (4, 4, 4, 4), "replicate")
-    around = padded[None, :, rows.start : rows.stop + 8, columns.start : columns.stop + 8]
-    response, mask = F.conv2d(255 * around, SHARPNESS_KERNEL[None, None])[0, 0], found.mask_at(x, y)
+    around = padded[0, rows.start : rows.stop + 8, columns.start : columns.stop + 8]
+    response, mask = SharpnessFilter.apply(255 * around)[4:-4, 4:-4], found.mask_at(x, y)
     return sharpness_score((response.square() * mask).sum() / (mask.sum() + 1e-6))
 
 

@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from limbal.analysis.attributes import SHARPNESS_KERNEL, pupil_ratio, sharpness_score
+from limbal.analysis.attributes import SharpnessFilter, pupil_ratio, sharpness_score
 from limbal.analysis.lifting.geometry import pupil_margin
 from limbal.analysis.resampling import to_array
 from limbal.analysis.segmentation import Segmentation, pixel_grid
@@ -145,5 +145,5 @@ def margin(found: Segmentation) -> float:
 
 def image_sharpness(greys: np.ndarray) -> float:
     """100p² / (p² + C²), where p is the mean squared response to the kernel at every fourth pixel of the image."""
-    response = cv2.filter2D(greys, cv2.CV_32F, SHARPNESS_KERNEL.numpy())[4:-4:4, 4:-4:4]
-    return float(sharpness_score(torch.from_numpy(response).square().mean()))
+    response = SharpnessFilter.apply(torch.from_numpy(greys.astype(np.float32)))[4:-4:4, 4:-4:4]
+    return float(sharpness_score(response.square().mean()))

@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 from limbal.eye.layer import Layer
@@ -26,18 +27,25 @@ def view(image: Tensor, x: float, y: float, pitch: float, height: int, width: in
     left, top = x - pitch * (width - 1) / 2, y - pitch * (height - 1) / 2
     rows, down, row_inside = _tents(top, pitch, height, image.shape[0])
     columns, across, column_inside = _tents(left, pitch, width, image.shape[1])
-    pixels = down @ image[rows, columns] @ across.T
+    first, last = int(columns[0, 0]), int(columns[-1, -1])
+    pixels = _blend(_blend(image, rows, down)[:, first : last + 1].T, columns - first, across).T.contiguous()
     inside = row_inside[:, None] * column_inside
     mean = (pixels * inside).sum() / (inside.sum() + 1e-6)
     return Layer(torch.lerp(mean, pixels, inside), left, top, pitch)
 
 
-def _tents(start: float, pitch: float, count: int, size: int) -> tuple[slice, Tensor, Tensor]:
-    """Along one axis: the pixels that are read, their weights for each sample, and how much of it is in the frame."""
+def _tents(start: float, pitch: float, count: int, size: int) -> tuple[Tensor, Tensor, Tensor]:
+    """Along one axis, for each sample: the pixels that it reads, their weights, and how much of it is in the frame."""
     reach = max(pitch, 1.0)
     positions = start + pitch * torch.arange(count)
-    first = min(max(math.floor(start - reach), 0), size - 1)
-    last = max(min(math.ceil(start + pitch * count + reach), size), first + 1)
-    weights = (1 - (torch.arange(first, last) - positions.clamp(0, size - 1)[:, None]).abs_() / reach).clamp_(min=0)
+    middles = positions.clamp(0, size - 1)[:, None]
+    taps = (middles - reach).ceil() + torch.arange(math.floor(2 * reach) + 1)
+    pixels = taps.clamp(0, size - 1)
+    weights = (1 - (taps - middles).abs() / reach).clamp(min=0) * (taps == pixels)
     inside = (torch.minimum(positions + 0.5, size - 0.5 - positions) / pitch + 0.5).clamp(0, 1)
-    return slice(first, last), weights / (weights.sum(1, keepdim=True) + 1e-9), inside
+    return pixels.long(), weights / weights.sum(1, keepdim=True), inside
+
+
+def _blend(image: Tensor, rows: Tensor, weights: Tensor) -> Tensor:
+    """A weighted sum of each list of rows (n, k): the product with a sparse matrix."""
+    return F.embedding_bag(rows, image.contiguous(), per_sample_weights=weights, mode="sum")

@@ -2,21 +2,22 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from limbal.analysis.lifting import lift
+from limbal.analysis.overlay import mask_image
 from limbal.analysis.resampling import to_array, to_tensor
 from limbal.analysis.segmentation import Segmentation
 from limbal.analysis.segmenter import Segmenter
 from limbal.analysis.shapes import Ellipse
 from limbal.editing.decoders import Decoder
 from limbal.editing.scene_decoder import SceneDecoder
+from limbal.eye.looks import look_named
 from limbal.eye.render import outlines, render, visible_iris
-from limbal.eye.sampling import sample
+from limbal.eye.sampling import moment_of, person_of, photograph
 from limbal.eye.scene import Scene
 
 Decoders = Callable[[int], Decoder]  # from a seed to the decoder that starts at its image
@@ -35,6 +36,10 @@ class Capture:
     image: np.ndarray
     truth: Scene | None = None  # if the eye model drew it
 
+    def mask(self, found: Segmentation) -> np.ndarray:
+        """255 on the visible iris: exact if there is a `truth`."""
+        return 255 * visible_iris(self.truth).byte().numpy() if self.truth else mask_image(found)
+
     def labels(self, found: Segmentation) -> dict[str, float]:
         """The `LABELS`: exact if there is a `truth`, and otherwise as they were `found`."""
         if self.truth:
@@ -45,41 +50,32 @@ class Capture:
         return dict(zip(LABELS, map(float, [*figures, *_figures(edges[0]), *_figures(edges[1])]), strict=True))
 
 
-@dataclass(frozen=True)
 class ModelEye:
-    """The eye model's identity with this seed."""
+    """The eye model's identity with this seed, painted once."""
 
-    seed: int
-    moved: bool
-    look: str
+    def __init__(self, seed: int, moved: bool, look: str) -> None:
+        self.seed, self.moved, self.look, self.person = seed, moved, look_named(look), person_of(seed)
 
     def capture(self, number: int, pose: Pose) -> Capture:
-        scene = sample(self.seed, number, *pose, self.moved, self.look)
+        scene = photograph(self.person, moment_of(self.seed, number), self.look, *pose, self.moved)
         return Capture(to_array(render(scene)), scene)
 
 
-@dataclass(frozen=True)
 class DecodedEye:
     """A decoder's identity with this seed. It has one image, and every other capture is an edit of that."""
 
-    seed: int
-    moved: bool
-    decoders: Decoders
-    segmenter: Segmenter
-
-    @cached_property
-    def first(self) -> np.ndarray:
-        decoder = self.decoders(self.seed)
-        return to_array(decoder(decoder.start))
-
-    @cached_property
-    def lifted(self) -> SceneDecoder:
-        image = to_tensor(self.first)
-        return SceneDecoder(lift(image, self.segmenter(image), whole_eye=not self.moved), self.moved)
+    def __init__(self, seed: int, moved: bool, decoders: Decoders, segmenter: Segmenter) -> None:
+        decoder = decoders(seed)
+        self.seed, self.moved, self.segmenter, self.first = seed, moved, segmenter, to_array(decoder(decoder.start))
+        # Not a `cached_property`: in Python 3.11 its lock would stop the other items of a batch for ever.
+        self.lifted: SceneDecoder | None = None
 
     def capture(self, number: int, pose: Pose) -> Capture:
         if not number:
             return Capture(self.first)
+        if not self.lifted:
+            image = to_tensor(self.first)
+            self.lifted = SceneDecoder(lift(image, self.segmenter(image), whole_eye=not self.moved), self.moved)
         rng, state = np.random.default_rng([number, self.seed]), self.lifted.scene.state
         turn = (0.0, 0.0) if pose == FRONTAL else (pose[0] - float(state.gaze), pose[1] - float(state.gaze_vertical))
         latent = self.lifted.latent_of(
@@ -97,18 +93,6 @@ class DecodedEye:
         scene = self.lifted.scene_at(latent)
         camera = replace(scene.camera, noise=rng.uniform(0.006, 0.012), noise_seed=int(rng.integers(2**31)))
         return Capture(to_array(render(replace(scene, camera=camera))))
-
-
-def exact_mask(scene: Scene) -> np.ndarray:
-    """255 on the visible iris. Only the part of the frame round the limbus is traced, which is much quicker."""
-    camera, limbus = scene.camera, outlines(scene)[1]
-    size = torch.tensor([camera.width, camera.height])
-    left, top = (limbus.amin(1) - 3).int().clamp(0 * size, size - 1).tolist()
-    right, bottom = (limbus.amax(1) + 4).int().clamp(1 + 0 * size, size).tolist()
-    crop = replace(camera, height=bottom - top, width=right - left, x=camera.x - left, y=camera.y - top)
-    mask = np.zeros((camera.height, camera.width), np.uint8)
-    mask[top:bottom, left:right] = 255 * visible_iris(replace(scene, camera=crop)).byte().numpy()
-    return mask
 
 
 def _figures(ellipse: Ellipse) -> list[Tensor]:

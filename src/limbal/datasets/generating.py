@@ -12,9 +12,8 @@ import torch
 import torch.nn.functional as F
 
 from limbal.analysis.examination import Examination, examine
-from limbal.analysis.overlay import mask_image
 from limbal.analysis.resampling import to_tensor
-from limbal.datasets.captures import FRONTAL, LABELS, Capture, DecodedEye, Decoders, ModelEye, Pose, exact_mask
+from limbal.datasets.captures import FRONTAL, LABELS, Capture, DecodedEye, Decoders, ModelEye, Pose
 from limbal.datasets.folder import Part, SetFolder, Summary
 from limbal.datasets.register import Register
 from limbal.datasets.sources import check_counts
@@ -118,7 +117,7 @@ class _Task:
         for place, pose in enumerate(poses):
             numbers = range(1 + place, 1 + DRAWS * self.count, self.count)
             capture, seen = first if place == place_of_first else self._passing(eye, numbers, pose)
-            mask = None if not self.masks else exact_mask(capture.truth) if capture.truth else mask_image(seen.found)
+            mask = capture.mask(seen.found) if self.masks else None
             row = {"subject": str(seed), "eye": "", "labels": "exact" if capture.truth else "estimated"}
             name, note = (
                 f"{seed}/{place:0{len(str(self.count - 1))}}",

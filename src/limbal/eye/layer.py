@@ -10,7 +10,8 @@ from torch import Tensor
 def look_up(texture: Tensor, x: Tensor, y: Tensor, mode: str = "bicubic") -> Tensor:
     """Sample (..., H, W) at pixel positions of shape (h, w), which gives (..., h, w). Edges continue outwards."""
     height, width = texture.shape[-2:]
-    grid = torch.stack(torch.broadcast_tensors((2 * x + 1) / width - 1, (2 * y + 1) / height - 1), dim=-1)
+    x, y = x * (2 / width) + (1 / width - 1), y * (2 / height) + (1 / height - 1)
+    grid = torch.stack(torch.broadcast_tensors(x, y)).movedim(0, -1)  # much quicker than interleaving them
     # PyTorch shares this work among threads by batch only, so the rows are dealt into two.
     parts = 2 - len(grid) % 2
     batch = texture.reshape(1, -1, height, width).expand(parts, -1, -1, -1)

@@ -5,7 +5,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from limbal.eye import optics
-from limbal.eye.scene import Camera, Scene, State
+from limbal.eye.scene import Camera, Scene, State, is_nought
 
 PIVOT_DEPTH = 10.5  # from the limbus back to the centre of rotation
 FOLLOWING = 0.75  # the share of an upward or downward turn of the eye that the lids follow
@@ -36,6 +36,8 @@ def face_at_rest(scene: Scene, x: Tensor, y: Tensor) -> tuple[Tensor, Tensor]:
     Everything near a margin moves with it as one piece, so lashes keep their shape.
     """
     x, y = face_plane(scene.state, scene.camera, x, y)
+    if is_nought(scene.state.upper_lid) and is_nought(scene.state.lower_lid):
+        return x, y
     upper, lower = curves(scene.anatomy.lids, x)
     widest = (scene.anatomy.lids[1, 0] - scene.anatomy.lids[0, 0]).clamp(min=1)
     share = F.softplus((lower - upper) / widest, beta=8).clamp(max=1.3) * torch.exp(-((x / LID_WIDTH) ** 4))

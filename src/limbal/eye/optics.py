@@ -8,7 +8,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from limbal.eye.scene import Anatomy, Scalar, State
+from limbal.eye.scene import Anatomy, Scalar, State, as_tensor
 
 EYEBALL_RADIUS = 12.0
 
@@ -21,7 +21,7 @@ class Hit(NamedTuple):
 
 
 def radians(degrees: Scalar) -> Tensor:
-    return torch.as_tensor(degrees).deg2rad()
+    return as_tensor(degrees).deg2rad()
 
 
 def axis(horizontal: Scalar, vertical: Scalar) -> Tensor:
@@ -69,8 +69,8 @@ def project(anatomy: Anatomy, pose: Tensor, iris: Tensor) -> Tensor:
 
 def true_radius(anatomy: Anatomy, apparent: Scalar) -> Tensor:
     """The distance from the axis, on the iris, of what a frontal camera sees at the `apparent` one."""
-    x = torch.as_tensor(apparent).view(1, 1)
-    return trace(anatomy, torch.eye(3), x, torch.zeros(1, 1)).iris[0, 0, 0]
+    x = as_tensor(apparent)
+    return trace(anatomy, torch.eye(3), x.view(1, -1), torch.zeros(1, 1)).iris[0].view_as(x)
 
 
 def trace_sclera(anatomy: Anatomy, pose: Tensor, x: Tensor, y: Tensor) -> Tensor:
@@ -114,7 +114,8 @@ def _refract(anatomy: Anatomy, point: Tensor, direction: Tensor) -> Tensor:
 
 def _meet_iris(anatomy: Anatomy, origin: Tensor, direction: Tensor) -> Tensor:
     """Meet the cone z = tip + r·tan(cone)."""
-    weights = _vector(-(radians(anatomy.iris_cone).tan() ** 2), -(radians(anatomy.iris_cone).tan() ** 2), 1.0)
+    slope = radians(anatomy.iris_cone).tan()
+    weights = _vector(-(slope**2), -(slope**2), 1.0)
     origin = origin - _vector(0.0, 0.0, _cone_tip(anatomy))
     a = (weights * direction * direction).sum(0).clamp(min=1e-2)
     b = (weights * direction * origin).sum(0)
@@ -127,7 +128,9 @@ def _cone_tip(anatomy: Anatomy) -> Tensor:
 
 
 def _vector(*parts: Scalar) -> Tensor:
-    return torch.stack(torch.broadcast_tensors(*(torch.atleast_2d(torch.as_tensor(part)) for part in parts)))
+    if not any(map(torch.is_tensor, parts)):  # the usual case, in a fifth of the time
+        return torch.tensor(parts, dtype=torch.float32).view(-1, 1, 1)
+    return torch.stack(torch.broadcast_tensors(*(torch.atleast_2d(as_tensor(part)) for part in parts)))
 
 
 def _length(vectors: Tensor) -> Tensor:

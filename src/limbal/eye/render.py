@@ -10,10 +10,11 @@ from torch import Tensor
 from limbal.errors import LimbalError
 from limbal.eye import lids, optics, sensor
 from limbal.eye.layer import look_up_ring
-from limbal.eye.scene import Anatomy, Camera, Scene
+from limbal.eye.scene import Anatomy, Camera, Scene, as_tensor
 from limbal.eye.tissue import DEEPEST, Annulus
 
 HIDING = 0.2  # the opacity at which a lash or a glint hides the iris
+BAND = 160_000  # pixels of the face that are drawn at a time, so that the work stays in the processor's cache
 
 
 def render(scene: Scene) -> Tensor:
@@ -24,7 +25,8 @@ def render(scene: Scene) -> Tensor:
 def light(scene: Scene) -> Tensor:
     """What reaches the camera, before its lens and sensor."""
     x, y = view_plane(scene.camera)
-    passed, skin = scene.textures.face.at(*lids.face_at_rest(scene, x, y))
+    bands = y.split(2 * max(BAND // (2 * scene.camera.width), 1))
+    passed, skin = torch.cat([scene.textures.face.at(*lids.face_at_rest(scene, x, band)) for band in bands], dim=1)
     rows, columns = _extent(passed.amax(1) > 1e-3), _extent(passed.amax(0) > 1e-3)
     x, y = x[:, columns], y[rows]
     seen = torch.lerp(eyeball(scene, x, y), torch.ones(()), glints(scene, x, y)) * passed[rows, columns]
@@ -63,7 +65,7 @@ def cornea_centre(anatomy: Anatomy, pose: Tensor) -> Tensor:
 
 def view_plane(camera: Camera) -> tuple[Tensor, Tensor]:
     """Millimetres from the centre of the limbus for each column (1, W) and each row (H, 1)."""
-    x, y = torch.arange(camera.width)[None], torch.arange(camera.height)[:, None]
+    x, y = torch.arange(camera.width).float()[None], torch.arange(camera.height).float()[:, None]
     return (x - camera.x) / camera.scale, (y - camera.y) / camera.scale
 
 
@@ -117,7 +119,7 @@ def outlines(scene: Scene, points: int = 64) -> tuple[Tensor, Tensor]:
     margin = Annulus.of(anatomy, scene.state.pupil_ratio).from_tissue(torch.zeros(()), turn)
     pupil = optics.project(anatomy, pose, margin)[:, 0]
     limbus = anatomy.limbus_radius * pose[:2, :2] @ torch.cat([(math.tau * turn).cos(), (math.tau * turn).sin()])
-    centre = torch.stack([torch.as_tensor(camera.x), torch.as_tensor(camera.y)])[:, None]
+    centre = torch.stack([as_tensor(camera.x), as_tensor(camera.y)])[:, None]
     return centre + camera.scale * pupil, centre + camera.scale * limbus
 
 

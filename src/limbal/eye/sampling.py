@@ -58,13 +58,16 @@ def sample(
     Captures differ in pupil, lids, lashes, roll, place, focus and light, and a little in the lie of the tissue.
     The gaze comes from the camera having `moved`, or else from the eye turning under still lids.
     """
-    moment = np.random.default_rng([seed, capture, 1])
-    return photograph(_person(seed), moment, look_named(look), gaze, gaze_vertical, moved)
+    return photograph(person_of(seed), moment_of(seed, capture), look_named(look), gaze, gaze_vertical, moved)
 
 
 @lru_cache(maxsize=2)
-def _person(seed: int) -> Person:
+def person_of(seed: int) -> Person:
     return draw_person(np.random.default_rng([seed]))
+
+
+def moment_of(seed: int, capture: int) -> Generator:
+    return np.random.default_rng([seed, capture, 1])
 
 
 def draw_person(rng: Generator) -> Person:

@@ -14,6 +14,16 @@ from limbal.eye.layer import Layer
 Scalar = float | Tensor
 
 
+def as_tensor(value: Scalar) -> Tensor:
+    """In the precision of the textures, whatever kind of number it is."""
+    return torch.as_tensor(value, dtype=torch.float32)
+
+
+def is_nought(value: Scalar) -> bool:
+    """Whether it is 0 and no gradient is wanted of it, so that whatever it does can be skipped."""
+    return not (value or (isinstance(value, Tensor) and value.requires_grad))
+
+
 @dataclass(frozen=True)
 class Anatomy:
     """The shape of one eye. The defaults are Navarro's schematic eye at 850 nm, with a single corneal surface."""

@@ -2,12 +2,12 @@
 
 import math
 
+import cv2
 import torch
 import torch.nn.functional as F
-from scipy.fft import next_fast_len
 from torch import Tensor
 
-from limbal.eye.scene import Camera, Scalar
+from limbal.eye.scene import Camera, Scalar, as_tensor, is_nought
 
 
 def capture(light: Tensor, camera: Camera) -> Tensor:
@@ -22,7 +22,7 @@ def capture(light: Tensor, camera: Camera) -> Tensor:
         image = image.clamp(max=1.5)
         image = torch.lerp(image, _soften(image), -camera.sharpening)
     image = image + camera.offset
-    if torch.is_tensor(camera.noise) or camera.noise:
+    if not is_nought(camera.noise):
         grain = torch.randn(image.shape, generator=torch.Generator().manual_seed(camera.noise_seed))
         if camera.clumping:
             grain = torch.lerp(grain, 3 * _soften(grain), camera.clumping)
@@ -35,12 +35,11 @@ def refocus(image: Tensor, variance: Scalar) -> Tensor:
 
     Sharpening levels off at high frequencies, which hold only noise.
     """
-    variance = torch.as_tensor(variance)
-    if not (variance or variance.requires_grad):
+    if is_nought(variance):
         return image
-    height, width = image.shape
+    variance, (height, width) = as_tensor(variance), image.shape
     margin = 4 + math.ceil(3 * abs(variance.item()) ** 0.5)
-    rows, columns = (next_fast_len(size + 2 * margin, real=True) for size in image.shape)
+    rows, columns = (cv2.getOptimalDFTSize(size + 2 * margin) for size in image.shape)
     padded = F.pad(image[None], (margin, columns - width - margin, margin, rows - height - margin), "replicate")[0]
     frequency = math.tau**2 * (torch.fft.fftfreq(rows)[:, None] ** 2 + torch.fft.rfftfreq(columns) ** 2)
     if variance < 0:

@@ -11,7 +11,7 @@ from torch import Tensor
 
 from limbal.eye import optics
 from limbal.eye.layer import look_up_ring
-from limbal.eye.scene import Anatomy, Scalar
+from limbal.eye.scene import Anatomy, Scalar, as_tensor
 
 REST_RATIO = 40.0  # the pupil ratio at which depth is the rubber sheet's radius
 RINGS = torch.tensor([0.17, 0.13, 0.15, 0.2, 0.35])  # their shares at that ratio, from the pupil outwards
@@ -54,8 +54,8 @@ class Annulus:
 
     @classmethod
     def of(cls, anatomy: Anatomy, ratio: Scalar) -> "Annulus":
-        pupil = optics.true_radius(anatomy, anatomy.limbus_radius * ratio / 100)
-        return cls(anatomy, ratio, pupil, optics.true_radius(anatomy, anatomy.limbus_radius))
+        apparent = torch.stack([as_tensor(anatomy.limbus_radius * ratio / 100), as_tensor(anatomy.limbus_radius)])
+        return cls(anatomy, ratio, *optics.true_radius(anatomy, apparent))
 
     def to_tissue(self, points: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """The depth and turn of points (2, h, w), and their distance outside the pupil."""

@@ -13,6 +13,7 @@ from limbal.analysis.strips import ANGLES, Strip
 from limbal.errors import FileError, LimbalError
 from limbal.eye import optics
 from limbal.io.weights import load_network, load_weights, shipped
+from limbal.jobs.batching import run_network
 from limbal.recognition.pix2pix import GREY, Architecture, Generator
 from limbal.recognition.ray_tracing import Guess, traced_strips
 from limbal.recognition.unwrapping import NEARLY_FRONTAL
@@ -44,7 +45,7 @@ class Frontalizer:
         """The frontal version of a strip, at the same exposure."""
         strips = torch.stack([strip.pixels, strip.mask])[None]
         mean, span = exposure(strips)
-        pixels, mask = self.generator(standardised(strips), cues[None])[0]
+        pixels, mask = run_network(self.generator, standardised(strips), cues[None])[0]
         return Strip((mean + span * (pixels - GREY)).clamp(0, 1)[0, 0], mask)
 
 

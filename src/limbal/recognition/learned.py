@@ -15,6 +15,7 @@ from limbal.analysis.network import block, fold_batch_norm
 from limbal.analysis.strips import ANGLES, ROWS, Strip
 from limbal.io.files import read_file
 from limbal.io.weights import load_network, shipped
+from limbal.jobs.batching import run_network
 from limbal.recognition.matchers import stricter
 from limbal.recognition.thinning import thinned
 
@@ -75,7 +76,7 @@ class LearnedMatcher:
         self.settings = f"learned-1-{hashlib.sha256(read_file(path)).hexdigest()[:12]}"
 
     def encode(self, strip: Strip) -> np.ndarray:
-        cells = self.network(strip.pixels.detach()[None], strip.mask.detach()[None])[0]
+        cells = run_network(self.network, strip.pixels.detach()[None], strip.mask.detach()[None])[0]
         features, seen = (127 * cells).round().to(torch.int8).contiguous().numpy(), cells.any(0)
         both = seen[:, 1:] & seen[:, :-1]
         change = float((cells.diff().square().sum(0) * both).sum() / (4 * both.sum() + 1))

@@ -7,6 +7,7 @@ import numpy as np
 
 from limbal.analysis.strips import Strip
 from limbal.recognition import gabor
+from limbal.recognition.hamming import elastic_search, search
 
 
 class Matcher(Protocol):
@@ -42,8 +43,6 @@ class GaborMatcher:
         return gabor.encode(strip)
 
     def distances(self, probe: np.ndarray, references: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        from limbal.recognition.hamming import elastic_search, search  # Numba is slow to import
-
         return search(probe, references) if probe.shape == self.shape else elastic_search(probe, references)
 
     def threshold(self, gallery_size: int = 1) -> float:

@@ -4,6 +4,7 @@ import numpy as np
 
 from limbal.analysis.strips import ANGLES
 from limbal.recognition.gabor import BANDS, CODE_ANGLES
+from limbal.recognition.hamming import SECTORS, SHIFTS, SLIP, STEP, elastic_search, search
 
 BLACK, WHITE, HIDDEN = (20, 22, 26), (236, 238, 240), (70, 92, 120)
 AGREES, DIFFERS = (18, 74, 62), (255, 150, 60)
@@ -45,8 +46,6 @@ def disagreement_picture(first: np.ndarray, second: np.ndarray) -> np.ndarray:
 
 def _aligned(probe: np.ndarray, reference: np.ndarray) -> tuple[float, int, np.ndarray]:
     """The matcher's distance and shift, and words (2, CODE_ANGLES) of the differing and the shared bits."""
-    from limbal.recognition.hamming import SECTORS, SHIFTS, SLIP, STEP, elastic_search, search  # slow to import
-
     variants, reference = _variants(probe), _variants(reference)[:1]
     rigid = search(variants[0], reference)
     (distance,), (rotation,) = elastic_search(variants, reference) if len(variants) > 1 else rigid

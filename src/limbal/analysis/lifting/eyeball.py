@@ -5,7 +5,6 @@ from dataclasses import replace
 
 import numpy as np
 import torch
-from scipy.special import expit
 from torch import Tensor
 
 from limbal.analysis.lifting.filling import borrowed_grain, mix, ramp, ring_greys
@@ -24,13 +23,13 @@ def take_eyeball(window: Window, scene: Scene) -> tuple[Textures, Textures]:
     rim = window.inside / float(scene.anatomy.limbus_softness)
     core, level = ramp(rim, 1, 3), max(1, round(math.log2(0.5 / window.frame.pitch)))
 
-    # The render blends the iris into the pupil and into the sclera, so both blends are undone here.
-    iris = pupil + (pixels - pupil) / expit(np.maximum(past_pupil, 1))
+    # The render blends the iris into the pupil and into the sclera by logistic shares, which are divided out here.
+    iris = pupil + (pixels - pupil) * (1 + np.exp(-np.clip(past_pupil, 1, 30)))
     known = clear * core * ramp(past_pupil, 1.5, 2.5)
     greys = ring_greys(iris, known, window.depth, level)
     centre = np.unravel_index(past_pupil.argmin(), pixels.shape)[::-1]
     iris = mix(greys * (1 + borrowed_grain(iris / greys - 1, known, centre)), iris, clear * core)
-    sclera = iris + (pixels - iris) * (core < 1) / expit(-np.minimum(rim, 3))
+    sclera = iris + (pixels - iris) * (core < 1) * (1 + np.exp(np.clip(rim, -30, 3)))
     greys = ring_greys(sclera, clear * (1 - core), 0.5 - window.inside / 3, level)
     sclera = mix(mix(greys, iris, core), sclera, clear)
 

@@ -5,6 +5,8 @@ import numpy as np
 
 Array = np.ndarray
 
+BAND = 64  # rows of a large frame that are worked on at a time, to stay in the processor's cache
+
 
 def ramp(values: Array, zero: float, one: float) -> Array:
     return np.clip((values - zero) / (one - zero), 0, 1)
@@ -56,7 +58,8 @@ def borrowed_grain(grain: Array, known: Array, centre: tuple[np.intp, ...]) -> A
 
 def extend_frame(image: Array, top: int, bottom: int, left: int, right: int) -> Array:
     """Carry an image on past its edges, ever more out of focus, with the grain of the skin beside them."""
-    image = _without_dead_lines(_without_dead_lines(image).T).T
+    image = image.copy()
+    _mend_dead_lines(image)
     height, width = image.shape
     unit = max(height, width) / 160
 
@@ -64,24 +67,25 @@ def extend_frame(image: Array, top: int, bottom: int, left: int, right: int) -> 
         return cv2.copyMakeBorder(pixels, top, bottom, left, right, mode)
 
     greys = cv2.blur(image, (2 * round(unit) + 1,) * 2)
-    near, mirrored = padded(greys, cv2.BORDER_REPLICATE), padded(image - greys, cv2.BORDER_REFLECT_101)
-    small = cv2.resize(near, None, fx=0.5 / unit, fy=0.5 / unit, interpolation=cv2.INTER_LINEAR)
-    far = cv2.resize(blur(small, 4.5), near.shape[::-1], interpolation=cv2.INTER_LINEAR)
+    frame, mirrored = padded(greys, cv2.BORDER_REPLICATE), padded(image - greys, cv2.BORDER_REFLECT_101)
+    small = cv2.resize(frame, None, fx=0.5 / unit, fy=0.5 / unit, interpolation=cv2.INTER_LINEAR)
+    far = cv2.resize(blur(small, 4.5), frame.shape[::-1], interpolation=cv2.INTER_LINEAR)
     rows, columns = (
-        np.abs(np.clip(steps, 0, size - 1) - steps)
+        np.abs(np.clip(steps, 0, size - 1) - steps).astype(np.float32) / unit
         for steps, size in ((np.arange(-top, height + bottom), height), (np.arange(-left, width + right), width))
     )
-    distance = np.maximum(rows[:, None].astype(np.float32), columns.astype(np.float32)) / unit
-    grain = 0.015 + 0.2 / (1 + distance**2)
-    frame = near + np.minimum(distance / 12, 1) * (far - near) + np.clip(mirrored, -grain, grain)
+    for first in range(0, len(frame), BAND):
+        band = np.s_[first : first + BAND]
+        distance = np.maximum(rows[band, None], columns)
+        grain = 0.015 + 0.2 / (1 + distance**2)
+        frame[band] = mix(frame[band], far[band], np.minimum(distance / 12, 1)) + np.clip(mirrored[band], -grain, grain)
     frame[top : top + height, left : left + width] = image
     return frame
 
 
-def _without_dead_lines(image: Array) -> Array:
-    """Some sensors leave their first or last rows blank. Those must not become a line across a wider picture."""
-    image = image.copy()
-    for row, inner in ((1, 2), (0, 1), (-2, -3), (-1, -2)):
-        if np.median(np.abs(image[row] - image[inner])) > 0.1:
-            image[row] = image[inner]
-    return image
+def _mend_dead_lines(image: Array) -> None:
+    """Some sensors leave their first or last lines blank. Those must not become a line across a wider picture."""
+    for lines in (image, image.T):
+        for line, inner in ((1, 2), (0, 1), (-2, -3), (-1, -2)):
+            if np.median(np.abs(lines[line] - lines[inner])) > 0.1:
+                lines[line] = lines[inner]

@@ -32,7 +32,8 @@ def take_front(window: Window, scene: Scene) -> tuple[Layer, Layer]:
     rest = np.maximum(pixels - shade * (ball + glints * (1 - ball)), -0.01)
     rest *= veiled * np.maximum(ramp(np.abs(window.past_pupil), 2, 5), window.glint)  # no ghost of the pupil's margin
 
-    face = np.stack([np.zeros(window.frame.pixels.shape, np.float32), window.frame.pixels.numpy()])
+    face = np.zeros((2, *window.frame.pixels.shape), np.float32)
+    face[1] = window.frame.pixels.numpy()
     face[0][window.place], face[1][window.place] = (1 - window.skin) * shade, mix(rest, pixels, window.skin)
     return _on_face(face, window, scene), window.layer(glints, cornea_centre(scene.anatomy, optics.pose(scene.state)))
 
