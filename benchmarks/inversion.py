@@ -49,8 +49,8 @@ def main():
         rows = np.array(list(Runner().each(partial(attempt, method), pairs, cost=3)))
         met, before, after = rows[:, 1:4].sum(0).astype(int)
         print(
-            f"{method}: {np.median(rows[:, 0]):.2f} s an image; of {len(rows)}, {met} edits met, of which {before} matched "
-            f"before the edit and {after} after it, at a mean distance of {np.nanmean(rows[:, 4]):.3f}",
+            f"{method}: {np.median(rows[:, 0]):.2f} s an image; of {len(rows)}, {met} edits met, of which {before} "
+            f"matched before the edit and {after} after it, at a mean distance of {np.nanmean(rows[:, 4]):.3f}",
             flush=True,
         )
 

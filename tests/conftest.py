@@ -5,7 +5,7 @@ from types import SimpleNamespace
 import pytest
 
 from limbal.analysis.resampling import to_array
-from limbal.cli import main
+from limbal.cli.main import main
 from limbal.eye.render import render
 from limbal.eye.sampling import sample
 

@@ -78,7 +78,7 @@ def test_the_demo_page_shows_every_edit_matching(tmp_path, limbal_command):
 
 
 def test_help_does_not_import_pytorch():
-    program = "import sys, limbal.cli; sys.exit('torch' in sys.modules)"
+    program = "import sys, limbal.cli.commands; sys.exit('torch' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", program]).returncode == 0
 
 

@@ -19,7 +19,7 @@ from PIL import Image
 
 import limbal
 from limbal.analysis.resampling import to_array
-from limbal.cli import app
+from limbal.cli.commands import app
 from limbal.eye.render import visible_iris
 from limbal.eye.sampling import sample
 from limbal.io.weights import shipped

@@ -38,6 +38,7 @@ from limbal.io.weights import shipped
 from limbal.recognition.frontalizer import Frontalizer, cues
 from limbal.recognition.learned import LearnedMatcher
 from limbal.recognition.matchers import GaborMatcher
+from limbal.recognition.pix2pix import Architecture
 from limbal.recognition.templates import MAGIC
 from limbal.training import loop
 
@@ -218,7 +219,6 @@ def test_manifests(tmp_path):
         fuzz(tmp_path / "manifest.csv", make, use, 100)
 
 
-@pytest.mark.xfail(reason="labels that are not text are not refused")
 def test_galleries(tmp_path):
     recogniser, sound = limbal.Recogniser(), tmp_path / "sound"
     gallery, probe = limbal.Gallery(sound, recogniser, create=True), limbal.Template(GaborMatcher.settings, CODE)
@@ -270,6 +270,30 @@ def test_galleries(tmp_path):
         damaged.remove("subject 1")
 
     fuzz(tmp_path / "gallery", make, use, 60)
+
+
+@pytest.mark.parametrize(
+    "script",
+    ["UPDATE templates SET image = x'ff'", "CREATE TRIGGER theirs AFTER INSERT ON about BEGIN SELECT 1; END"],
+)
+def test_a_gallery_with_labels_that_are_not_text_or_with_sql_of_its_own_is_refused(tmp_path, script):
+    limbal.Gallery(tmp_path / "g", create=True).enroll(limbal.Template(GaborMatcher.settings, CODE), "ann")
+    with closing(sqlite3.connect(tmp_path / "g")) as database:
+        database.executescript(script)
+    with pytest.raises(limbal.FileError, match="damaged"):
+        limbal.Gallery(tmp_path / "g")
+
+
+@pytest.mark.parametrize("change", [{"clamp": []}, {"clamp": 1e300}, {"clamp": 10**400}, {"padding": [0.5, -0.5] * 2}])
+def test_a_stage_that_could_not_run_is_refused(change):
+    with pytest.raises(limbal.LimbalError):
+        AliasFreeShape(4, 8.0, 2.0, (STAGES[0], replace(STAGES[1], **change)))
+
+
+@pytest.mark.parametrize("change", [{"displacement": "x"}, {"conditioned": 0.5}, {"square": 7}])
+def test_an_architecture_that_could_not_be_built_is_refused(change):
+    with pytest.raises(limbal.LimbalError):
+        Architecture(**change)
 
 
 SAME_SIZE = {"F16": ["BF16", "I16", "U16"], "F32": ["I32", "U32"], "I64": ["F64", "U64", "C64"]}
@@ -365,7 +389,6 @@ class Line(loop.Recipe):
         return [torch.randn(4, 2)]
 
 
-@pytest.mark.xfail(reason="a checkpoint's contents are not checked")
 def test_checkpoints(tmp_path):
     output, checkpoint = tmp_path / "line", tmp_path / "line.checkpoint"
     loop.train(Line(3, 4), output, deadline=0)

@@ -333,7 +333,7 @@ def python():
 
 STALLING_ENROLMENT = """
 import sys
-from limbal.cli import main
+from limbal.cli.main import main
 from limbal.recognition.gallery_file import GalleryFile, Label
 
 def stalling(rows):

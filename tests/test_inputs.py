@@ -270,6 +270,12 @@ def test_bad_images_are_named_and_the_rest_go_on(command, run, small):
         assert sum(record["error"] is None for record in result.records) == 3
 
 
+@pytest.mark.parametrize("line", [MANY["measure"], MANY["identify"], "enroll gallery IN --subject ann --json"])
+def test_one_file_that_may_not_be_read_is_no_wrong_usage(line, run, monkeypatch):
+    monkeypatch.setattr(os, "access", lambda path, mode: Path(path).name != "eye.png")
+    assert run(line).records
+
+
 def done_by(command, result):
     """The images that a command went through."""
     assert result.status == 0, result.err
@@ -334,8 +340,6 @@ WRITERS |= {"off-angle": "study off-angle -o out", "traversal": "study traversal
 @pytest.mark.parametrize("command", WRITERS)
 @pytest.mark.parametrize("obstacle", ["file", "link loop", "read-only folder"])
 def test_a_place_that_cannot_be_written_is_refused_before_any_work(command, obstacle, run, monkeypatch):
-    if command in ("train filters", "traversal"):
-        pytest.xfail("it starts work first")
     put("data/1/L/a.png")
     if obstacle == "file":
         put("out")
@@ -357,6 +361,7 @@ def test_a_place_that_cannot_be_written_is_refused_before_any_work(command, obst
         "frontalize IN -o link.png --force",
         "frontalize IN -o a.png --force",
         "measure IN --csv link.png --force",
+        "edit IN --roll 5 -o a.png --mask link.png --force",
         "enroll link.png IN --subject ann",
     ],
 )

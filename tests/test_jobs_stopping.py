@@ -23,7 +23,7 @@ EVALUATE = "evaluate", "data", "--pattern", "{subject}_*", "-o", "out"
 
 STALLING = """
 import importlib, sys
-from limbal.cli import main
+from limbal.cli.main import main
 
 module, owner, name, calls = sys.argv[1].split(":")
 owner, seen = getattr(importlib.import_module(module), owner), []

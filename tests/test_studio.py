@@ -179,7 +179,7 @@ def test_a_taken_port_or_a_missing_extra_is_one_line(limbal_command, monkeypatch
     assert result.status == 1 and re.fullmatch(r"limbal: cannot listen .* --port\n", result.err)
     monkeypatch.setitem(sys.modules, "flask", None)
     result = limbal_command("studio", "--no-browser")
-    assert result.status == 1 and result.err.endswith("pip install 'limbal[studio]'\n")
+    assert result.status == 1 and result.err.endswith("pip install flask\n")
 
 
 def test_the_demo_recognises_its_eye_from_the_side_and_not_a_stranger(tmp_path, limbal_command):

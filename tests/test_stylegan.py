@@ -162,12 +162,10 @@ def test_wrong_options_are_named(tmp_path, limbal_command):
     save_generator(tmp_path / "classes", randomised(Shape([2]), labels=3))
     save_generator(tmp_path / "plain", randomised(Shape([2])))
     for options, status, words in [
-        ([], 2, "needs --weights"),
         (["--weights", tmp_path / "classes"], 1, "from 0 to 2"),
         (["--weights", tmp_path / "classes", "--label", 3], 1, "from 0 to 2"),
         (["--weights", tmp_path / "plain", "--label", 0], 1, "not conditional"),
         (["--weights", tmp_path / "plain", "--truncation", "nan"], 1, "finite"),
-        (["--weights", tmp_path / "plain", "--seed", 2**32], 1, "4294967295"),
         (["--weights", tmp_path / "missing"], 1, "missing: cannot read"),
     ]:
         result = limbal_command("edit", "--seed", 0, "--decoder", "stylegan", "-o", tmp_path / "o.png", *options)

@@ -82,7 +82,7 @@ def test_simulated_eyes_are_rendered_once(tmp_path, eye, monkeypatch):
     monkeypatch.setattr(pool, "SHARD", 2)
     first = pool.simulated_pool(2, (24, 32), tmp_path)
     assert np.abs(first.images[1].numpy() - eye(1).reshape(24, 20, 32, 20).mean((1, 3))).mean() < 3
-    monkeypatch.setattr(pool, "_render", lambda size, seed: {"image": np.full(size, seed, np.uint8)})
+    monkeypatch.setattr(pool, "_render", lambda size, seed: np.full(size, seed, np.uint8))
     more = pool.simulated_pool(5, (24, 32), tmp_path).images
     assert torch.equal(more[:2], first.images) and more[2:, 0, 0].tolist() == [2, 3, 4]
 
@@ -109,13 +109,13 @@ def test_a_missing_extra_gives_the_command_that_installs_it(folder, tmp_path, li
     monkeypatch.setenv("WORLD_SIZE", "2")
     monkeypatch.setitem(sys.modules, "accelerate", None)
     result = limbal_command("train", "generator", folder, "-o", tmp_path / "g")
-    assert result.status == 1 and "pip install 'limbal[accelerate]'" in result.err and result.err.count("\n") == 1
+    assert result.status == 1 and "pip install accelerate" in result.err and result.err.count("\n") == 1
 
 
 # The command, which also leaves each process's last batch and final state to be compared.
 WORKER = """
 import sys, torch
-from limbal.cli import main
+from limbal.cli.main import main
 from limbal.training.generator import GeneratorRecipe as Recipe
 after_step = Recipe.after_step
 def spy(self, steps, last):

@@ -14,7 +14,7 @@ import typer.main
 import limbal
 from limbal.analysis.resampling import to_array, to_tensor
 from limbal.analysis.shapes import Ellipse
-from limbal.cli import app
+from limbal.cli.commands import app
 from limbal.editing.scene_decoder import SceneDecoder
 from limbal.editing.solvers import SOLVERS
 from limbal.evaluation.traversal import Plan, Sources, study

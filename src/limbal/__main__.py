@@ -1,3 +1,3 @@
-from limbal.cli import main
+from limbal.cli.main import main
 
 main()

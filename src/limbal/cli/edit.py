@@ -87,9 +87,12 @@ def edit(
     import limbal
     from limbal.editing.editor import Source
     from limbal.io.images import check_writable
+    from limbal.io.outputs import check_outputs
 
     for path in filter(None, (output, mask)):
         check_writable(path, force)
+    if mask and image:
+        check_outputs([mask], [image], force)
     source: Source = seed or 0
     if image:
         source = limbal.Latent.load(image, weights) if inverted else limbal.read_image(image)

@@ -47,7 +47,9 @@ def enroll(
     gallery: Annotated[Path, typer.Argument(help="The gallery's file, made if it is missing.")],
     data: Annotated[
         list[Path],
-        typer.Argument(help="A folder or a manifest; with --subject, images or templates.", metavar="DATA..."),
+        typer.Argument(
+            help="A folder or a manifest; with --subject, images or templates.", metavar="DATA...", readable=False
+        ),
     ],
     subject: Annotated[str | None, typer.Option(help="Whose iris all of DATA shows.")] = None,
     eye: Annotated[Side | None, typer.Option(case_sensitive=False, help="Which of the subject's eyes.")] = None,
@@ -94,7 +96,9 @@ def enroll(
 
 def identify(
     gallery: GalleryPath,
-    images: Annotated[list[Path], typer.Argument(help="Images, templates or folders of images.", metavar="IMAGE...")],
+    images: Annotated[
+        list[Path], typer.Argument(help="Images, templates or folders of images.", metavar="IMAGE...", readable=False)
+    ],
     top: Annotated[int, typer.Option(min=1, help="How many of the nearest identities to show.")] = 1,
     matcher: MatcherName = "gabor",
     segmenter: SegmenterFile = None,

@@ -24,7 +24,7 @@ def invert(
     weights: GeneratorFile = None,
     encoder: Annotated[Path | None, typer.Option(help="Weights from `limbal train encoder`.")] = None,
     space: Annotated[Space, typer.Option(help="The latent space.")] = Space.W,
-    steps: Annotated[int, typer.Option(min=1, help="Of each optimisation.")] = 60,
+    steps: Annotated[int, typer.Option(min=1, help="Of each optimisation.")] = 50,
     label: Label = None,
     fit: FitOption = None,
     segmenter: SegmenterFile = None,

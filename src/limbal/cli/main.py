@@ -12,7 +12,6 @@ from io import TextIOWrapper
 from types import FrameType
 from typing import Any
 
-from limbal.cli.common import complain
 from limbal.errors import LimbalError, is_out_of_memory
 
 FAILED, INTERRUPTED, PIPE_CLOSED = 1, 130, 141  # the last two as a shell reports SIGINT and SIGPIPE
@@ -37,7 +36,7 @@ def main(arguments: list[str] | None = None) -> None:
 
 
 def _run(arguments: list[str] | None) -> int | str | None:
-    from limbal.cli import app
+    from limbal.cli.commands import app  # here, where Ctrl-C is handled
 
     if isinstance(sys.stdout, TextIOWrapper):  # No terminal can show every name, and some not even "°".
         sys.stdout.reconfigure(errors="backslashreplace")
@@ -50,11 +49,17 @@ def _run(arguments: list[str] | None) -> int | str | None:
         if not (cause := _cause(error)):
             raise
         with suppress(OSError):
-            complain(cause)
+            _complain(cause)
         return FAILED
     finally:
         logging.getLogger("limbal").removeHandler(_WARNINGS)
         _drop_unwritable_output()
+
+
+def _complain(message: str) -> None:
+    from limbal.cli.common import complain
+
+    complain(message)
 
 
 def _cause(error: Exception) -> str | None:
@@ -119,7 +124,7 @@ def _is_importing(frame: FrameType | None) -> bool:
 
 class _Warnings(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
-        complain(record.getMessage())
+        _complain(record.getMessage())
 
 
 _WARNINGS = _Warnings()

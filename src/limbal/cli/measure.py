@@ -21,7 +21,7 @@ HEADINGS = {
 
 
 def measure(
-    paths: Annotated[list[Path], typer.Argument(help="Images, or folders of them.", metavar="PATH...")],
+    paths: Annotated[list[Path], typer.Argument(help="Images, or folders of them.", metavar="PATH...", readable=False)],
     csv: Annotated[Path | None, typer.Option(help="Also write every figure to this table.", metavar="FILE")] = None,
     overlays: Annotated[Path | None, typer.Option(help="Draw the boundaries, in this folder.", metavar="DIR")] = None,
     masks: Annotated[Path | None, typer.Option(help="Write the iris masks to this folder.", metavar="DIR")] = None,

@@ -15,7 +15,7 @@ def studio(
     Example: limbal studio --port 8400
     """
     if not find_spec("flask"):
-        raise LimbalError("the studio needs an extra; run: pip install 'limbal[studio]'")
+        raise LimbalError("the studio needs an extra; run: pip install flask")
 
     import webbrowser
     from threading import Thread

@@ -25,7 +25,10 @@ class Decoder:
         return self.start - math.inf, self.start + math.inf
 
     def expected(self, latent: Tensor) -> dict[str, Tensor]:
-        """Attributes that follow from the latent itself, up to a constant. Their gradients need no image."""
+        """Attributes that follow from the latent itself, up to a constant. Their gradients need no image.
+
+        Sharpness is in log-odds.
+        """
         return {}
 
     def steady(self, latent: Tensor) -> Tensor:

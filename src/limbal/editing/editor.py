@@ -180,11 +180,8 @@ def edit(
 
 # So that `help` and notebooks list the targets.
 _own, _request = (list(inspect.signature(function).parameters.values()) for function in (edit, Editor.edit))
-edit.__signature__ = inspect.signature(
-    edit
-).replace(  # type: ignore[attr-defined]
-    parameters=[_own[0], *_request[1:], *_own[1:-1]]
-)
+_parameters = [_own[0], *_request[1:], *_own[1:-1]]
+edit.__signature__ = inspect.signature(edit).replace(parameters=_parameters)  # type: ignore[attr-defined]
 
 
 def check_turn(turn: str) -> None:
@@ -200,7 +197,11 @@ def _start(source: Source, moves_camera: bool) -> tuple[Tensor, Decoder | None]:
             raise LimbalError(f"expected a seed of 0 or more, got {source}")
         source = SceneDecoder(sample(int(source)), moves_camera)
     if isinstance(source, Decoder):
-        return to_tensor(to_array(source(source.start))), source
+        first = source(source.start)
+        if source.start.ndim != 1 or first.ndim != 2:
+            shapes = f"{tuple(source.start.shape)} to {tuple(first.shape)}"
+            raise LimbalError(f"expected a decoder from a latent (N,) to an image (H, W), got one from {shapes}")
+        return to_tensor(to_array(first)), source
     image = to_tensor(source)
     if image.numel() > LARGEST_EDIT:
         raise LimbalError(f"the image has {image.numel():,} pixels, and an edit takes at most {LARGEST_EDIT:,}")

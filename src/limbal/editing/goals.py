@@ -2,12 +2,14 @@
 
 from collections.abc import Callable, Mapping
 
+import torch
 from torch import Tensor
 
 from limbal.analysis.attributes import ATTRIBUTES, Attribute, roll_from
 from limbal.analysis.segmentation import Segmentation
 from limbal.editing.problem import Goal
 from limbal.editing.relations import held
+from limbal.errors import LimbalError
 
 
 def goals_for(
@@ -32,4 +34,13 @@ def goals_for(
 
 
 def _of_image(function: Callable[[Tensor], Tensor]) -> Attribute:
-    return lambda image, found: function(image)
+    def attribute(image: Tensor, found: Segmentation) -> Tensor:
+        value = function(image)
+        if not isinstance(value, Tensor) or value.numel() != 1:
+            got = f"the shape {tuple(value.shape)}" if isinstance(value, Tensor) else type(value).__name__
+            raise LimbalError(f"expected a custom attribute to return a tensor of one number, got {got}")
+        if torch.is_grad_enabled() and image.requires_grad and not value.requires_grad:
+            raise LimbalError("a custom attribute lost the gradient: write it in PyTorch, without detaching the image")
+        return value.reshape(())
+
+    return attribute

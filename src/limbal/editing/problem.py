@@ -75,21 +75,24 @@ class Problem:
         targets, held = ([goal.name for goal in self.goals if goal.held == kind] for kind in (False, True))
         return self.decoder.bounds(targets, held)
 
-    def evaluate(self, latent: Tensor, through_network: bool = True) -> Trial:
+    def evaluate(self, latent: Tensor, exact: bool = True, penalised: bool = True) -> Trial:
         """Measure the image of a latent as it would be saved. Gradients skip the rounding.
 
-        Unless they must pass `through_network`, they come from the decoder for the attributes that it expects.
+        Unless they must be `exact`, they come from the decoder for the attributes that it expects. Only a trial that
+        will be `penalised` needs the whole gradient of its image.
         """
         latent = latent.detach().requires_grad_()
-        image = (self.decoder if through_network else self.decoder.steady)(latent).clamp(0, 1)
+        image = (self.decoder if penalised else self.decoder.steady)(latent).clamp(0, 1)
         pixels = to_array(image)
         image = to_tensor(self.saved(pixels)) + (image - image.detach())
-        expected = {} if through_network else self.decoder.expected(latent)
-        found = self.segmenter(image.detach() if expected else image)
+        expected = {} if exact else self.decoder.expected(latent)
+        found = self.segmenter(image.detach() if expected and not penalised else image)
         values = [goal.attribute(image, found) for goal in self.goals]
         for index, goal in enumerate(self.goals):
             if goal.name in expected:
-                values[index] = values[index].detach() + (expected[goal.name] - expected[goal.name].detach())
+                value = values[index].detach()
+                slope = value * (1 - value / 100) if goal.name == "sharpness" else 1.0
+                values[index] = value + slope * (expected[goal.name] - expected[goal.name].detach())
         return Trial(latent, pixels, image, found, values)
 
     def unchanged(self) -> Trial:

@@ -14,7 +14,7 @@ Solver = Callable[[Problem], Iterator[Trial]]
 
 LONGEST_STEP = 6.0  # in any one coordinate of the latent
 PATIENCE = 6  # steps without progress after which Gauss-Newton gives up
-STIFFNESS = 100.0  # the cost of a step that raises the penalty at its steepest, against one that leaves it alone
+FIRST_STEP = 0.5  # its share of the way, where there is a choice of ways and nothing is yet known of their cost
 
 
 def adam(problem: Problem) -> Iterator[Trial]:
@@ -35,22 +35,23 @@ def adam(problem: Problem) -> Iterator[Trial]:
 
 
 def gauss_newton(problem: Problem) -> Iterator[Trial]:
-    """Damped Gauss-Newton on the goals. Of the latents that meet them, it takes the one that costs least identity."""
+    """Damped Gauss-Newton on the goals. Of the steps that meet them, it takes the one that costs least identity."""
     low, high = problem.bounds
     has_choice = int((low < high).sum()) > len(problem.goals)
-    costly: list[Tensor] = []  # directions in which the penalty was seen to rise
-    trial = problem.evaluate(problem.decoder.start, through_network=has_choice)
-    least, stalled, damping = math.inf, 0, 1.0
+    trial = problem.evaluate(problem.decoder.start, exact=False, penalised=has_choice)
+    cost = Cost(problem.decoder.start)
+    least, stalled, damping = math.inf, 0, FIRST_STEP if has_choice else 1.0
     yield trial
     while stalled < PATIENCE:
         if has_choice and (trial.latent != problem.decoder.start).any():
-            costly.append(_gradient(problem.penalty(trial), trial.latent))
-        step = _step(problem, trial, costly)
+            pull = problem.weights.pull * (trial.latent - problem.decoder.start).square().sum()
+            cost.learn(trial.latent.detach(), _gradient(problem.penalty(trial).square() + pull, trial.latent))
+        step = _step(problem, trial, cost)
         step *= damping * min(1.0, LONGEST_STEP / (float(step.abs().max()) + 1e-9))
         worst = 2 + 1.5 * float(problem.excess(trial).norm())
         for _ in range(5):  # halve a step that loses the iris or overshoots badly
             with suppress(NoIrisError):
-                attempt = problem.evaluate(torch.clamp(trial.latent + step, low, high), through_network=has_choice)
+                attempt = problem.evaluate((trial.latent + step).clamp(low, high), exact=False, penalised=has_choice)
                 yield attempt
                 if (excess := float(problem.excess(attempt).norm())) < worst:
                     trial = attempt
@@ -62,24 +63,48 @@ def gauss_newton(problem: Problem) -> Iterator[Trial]:
         least = min(least, excess)
 
 
-def _step(problem: Problem, trial: Trial, costly: list[Tensor]) -> Tensor:
-    """Solve the linearised goals J·step = r for the latent nearest to the start.
+class Cost:
+    """A quadratic model of what a latent costs in identity, from the gradients seen so far: L-BFGS.
 
-    Distance is measured by |d|² + Σ(g·d)² over the `costly` gradients g: a quasi-Newton model of the penalty.
+    It takes a direction that it has not tried for a dear one.
     """
+
+    def __init__(self, start: Tensor) -> None:
+        self.latent, self.gradient = start.double(), torch.zeros_like(start).double()
+        self.pairs: list[tuple[Tensor, Tensor]] = []  # each move, and how it changed the gradient
+
+    def learn(self, latent: Tensor, gradient: Tensor) -> None:
+        move, change = latent - self.latent, gradient - self.gradient
+        if move @ change > 0:
+            self.pairs.append((move, change))
+        self.latent, self.gradient = latent.double(), gradient.double()
+
+    def solve(self, rows: Tensor) -> Tensor:
+        """The inverse of the curvature, applied to each of the rows."""
+        if not self.pairs:
+            return rows
+        shares = []
+        for move, change in reversed(self.pairs):
+            shares.append(rows @ move / (move @ change))
+            rows = rows - shares[-1].outer(change)
+        rows = rows * min(move @ change / (change @ change) for move, change in self.pairs)
+        for (move, change), share in zip(self.pairs, reversed(shares), strict=True):
+            rows = rows + (share - rows @ change / (move @ change)).outer(move)
+        return rows
+
+
+def _step(problem: Problem, trial: Trial, cost: Cost) -> Tensor:
+    """The step of least `cost` that solves the linearised goals J·step = r."""
     latent, (low, high) = trial.latent.detach(), problem.bounds
     pairs = [_linearise(goal, value, trial.latent) for goal, value in zip(problem.goals, trial.values, strict=True)]
     jacobian, residual = torch.stack([row for row, _ in pairs]).double(), torch.tensor([r for _, r in pairs]).double()
-    weight = problem.weights.identity + problem.weights.mask
-    soft = [g * math.sqrt(STIFFNESS * weight / (1 + problem.weights.pull)) / g.norm() for g in costly if g.any()]
-    rows = torch.cat([jacobian, *(g[None].double() for g in soft)])
-    moved = (latent - problem.decoder.start).double()
-    wanted = torch.cat([residual, -rows[len(residual) :] @ moved])
-    slack = torch.diag(torch.cat([1e-4 * jacobian.square().sum(1) + 1e-12, torch.ones(len(soft))]))
     free = low < high
     for _ in range(2):  # the second round leaves out what is pressed against a bound
-        active = rows * free
-        step = (active.T @ torch.linalg.solve(active @ active.T + slack, wanted)).float()
+        solved = cost.solve(torch.cat([jacobian, cost.gradient[None]]) * free) * free
+        directions, relief = solved[:-1], -solved[-1] * bool(cost.pairs)
+        slack = torch.diag(1e-4 * (jacobian * cost.solve(jacobian)).sum(1) + 1e-12)
+        amounts = torch.linalg.solve(jacobian @ directions.T + slack, residual - jacobian @ relief)
+        step = (relief + amounts @ directions).float()
         free = free & ~((latent <= low) & (step < 0) | (latent >= high) & (step > 0))
     return step
 

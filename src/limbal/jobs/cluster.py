@@ -44,7 +44,7 @@ def _connected(address: str) -> Iterator[Any]:
     try:
         import distributed
     except ImportError as error:
-        raise LimbalError("a scheduler needs an extra; run: pip install 'limbal[dask]'") from error
+        raise LimbalError("a scheduler needs an extra; run: pip install distributed") from error
 
     with ThreadPoolExecutor(1) as thread:  # A notebook's own thread has an event loop already.
         thread.submit(asyncio.run, _greet(distributed, address)).result()

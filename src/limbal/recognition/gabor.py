@@ -54,7 +54,7 @@ def encode(strip: Strip) -> np.ndarray:
 def detail(strip: Strip) -> Tensor:
     """The logarithm of the visible texture, less its local mean, so that lighting and lids do not count."""
     pixels, mask = (strip.pixels.detach() + 0.05).log().numpy(), strip.mask.detach().numpy()
-    wrapped = np.pad(np.dstack([pixels * mask, mask]), ((0, 0), (16, 16), (0, 0)), "wrap")
+    wrapped = cv2.copyMakeBorder(cv2.merge([pixels * mask, mask]), 0, 0, 16, 16, cv2.BORDER_WRAP)
     total, weight = cv2.split(cv2.GaussianBlur(wrapped, (31, 19), 5, None, 3, cv2.BORDER_CONSTANT)[:, 16:-16])
     return torch.from_numpy((pixels - total / (weight + 1e-3)) * mask)
 

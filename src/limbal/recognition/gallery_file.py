@@ -95,6 +95,9 @@ class GalleryFile:
             (page_size,) = database.execute("PRAGMA page_size").fetchone()  # SQLite overlooks a cut in the last page.
             if self.path.stat().st_size % page_size or database.execute("PRAGMA quick_check(1)").fetchone() != ("ok",):
                 raise self.damaged()
+            labels = "typeof(subject) || typeof(eye) || typeof(image)"
+            if database.execute(f"SELECT 1 FROM templates WHERE {labels} != 'texttexttext'").fetchone():
+                raise self.damaged()
 
     def __len__(self) -> int:
         with self._transaction() as database:
@@ -208,6 +211,8 @@ class GalleryFile:
                 raise FileError(f"{self.path}: not a Limbal gallery")
             if (version := database.execute("PRAGMA user_version").fetchone()[0]) > VERSION:
                 raise FileError(f"{self.path}: gallery format {version} is newer than {VERSION}; upgrade Limbal")
+            if any(sql not in (None, *_SCHEMA) for (sql,) in database.execute("SELECT sql FROM sqlite_master")):
+                raise self.damaged()  # A view or a trigger that Limbal did not write could run for ever.
             (settings,) = database.execute("SELECT CAST(max(settings) AS TEXT) FROM about").fetchone()
             if not (settings and settings.isprintable()):
                 raise self.damaged()

@@ -32,6 +32,8 @@ class Architecture:
     def __post_init__(self) -> None:
         if type(self.width) is not int or not 1 <= self.width <= WIDEST:
             raise LimbalError(f"expected a width from 1 to {WIDEST}, got {self.width!r}")
+        if {type(self.square), type(self.displacement), type(self.conditioned)} != {bool}:
+            raise LimbalError("expected square, displacement and conditioned to be true or false")
         if self.base not in BASES:
             raise LimbalError(f"expected the base {' or '.join(BASES)}, got {self.base!r}")
 

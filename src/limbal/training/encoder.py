@@ -11,7 +11,6 @@ from torch import Tensor
 from limbal.editing.inversion.encoder import KIND, SIZE, Encoder
 from limbal.editing.stylegan.decoder import Fit, StyleGANDecoder
 from limbal.editing.stylegan.generator import Generator
-from limbal.editing.stylegan.placement import HEIGHT
 from limbal.training.loop import Phase, Recipe
 from limbal.training.stream import Stream
 
@@ -50,7 +49,7 @@ class EncoderRecipe(Recipe):
         decoder = StyleGANDecoder(
             self.generator, int(rng.integers(2**32)), space="w", truncation=reach, label=label, fit=self.fit
         )
-        image = F.adaptive_avg_pool2d(decoder.image(decoder.start, HEIGHT // SIZE[0] // 2)[None], SIZE)[0]
+        image = F.adaptive_avg_pool2d(decoder(decoder.start)[None], SIZE)[0]
         return image, decoder.start - self.generator.mapping.w_avg
 
 

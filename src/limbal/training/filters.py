@@ -11,6 +11,7 @@ from limbal.analysis.examination import examine
 from limbal.analysis.strips import Strip
 from limbal.eye.render import render
 from limbal.eye.sampling import sample
+from limbal.io.files import refuse_overwrite
 from limbal.io.weights import save_weights
 
 COUNT, SIZE = 5, 17  # as in HDBIF's default
@@ -29,6 +30,7 @@ def learn_filters(strips: Iterable[Strip], seed: int = 0) -> torch.Tensor:
 
 
 def train_filters(output: Path, eyes: int = 200, seed: int = 0, *, force: bool = False) -> None:
+    refuse_overwrite(output, force)
     strips = (examine(render(sample(seed * eyes + number))).strip for number in range(eyes))
     settings = {"eyes": eyes, "seed": seed}
     save_weights(output, {"filters": learn_filters(strips, seed)}, "filters", settings=settings, force=force)

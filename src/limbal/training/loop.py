@@ -14,7 +14,7 @@ from torch import Tensor, nn
 
 from limbal.errors import FileError
 from limbal.io.files import refuse_overwrite
-from limbal.io.weights import load_weights, save_weights
+from limbal.io.weights import check_tensors, load_weights, save_weights
 from limbal.training.team import Team
 
 CHECKPOINT_SECONDS = 30.0
@@ -150,16 +150,26 @@ class _Trainer:
 
     def restore(self, path: Path, settings: dict[str, Any]) -> int:
         tensors, stored = load_weights(path, "checkpoint")
-        began = stored.get("run", {})
+        began, step = stored.get("run"), stored.get("step")
+        counts = [value for key, value in tensors.items() if key.endswith(("/step", "/exp_avg_sq"))]
+        if not isinstance(began, dict) or type(step) is not int or step < 1 or any((c < 0).any() for c in counts):
+            raise FileError(f"{path}: the checkpoint is damaged; delete it to start anew")
         if changed := [name for name in began | settings if began.get(name) != settings.get(name)]:
             before, now = ({name: run.get(name) for name in changed} for run in (began, settings))
             raise FileError(f"{path}: this run began with {before}, not {now}; delete it to start anew")
+        expected = self.modules.state_dict()
+        for number, trained in enumerate(self.phases):
+            for index, weight in enumerate(trained.module.parameters()):
+                if f"{number}/{index}/step" in tensors:  # A weight that has had no gradient has no state.
+                    like = {"step": torch.zeros(()), "exp_avg": weight, "exp_avg_sq": weight}
+                    expected |= {f"{number}/{index}/{name}": value for name, value in like.items()}
+        check_tensors(path, tensors, expected)
         self.modules.load_state_dict({name: value for name, value in tensors.items() if "/" not in name})
         states = [optimiser.state_dict() for optimiser in self.optimisers]
         for key, value in tensors.items():
             if "/" in key:
                 phase, parameter, name = key.split("/")
-                states[int(phase)]["state"].setdefault(int(parameter), {})[name] = value
+                states[int(phase)]["state"].setdefault(int(parameter), {})[name] = value.float()
         for optimiser, state in zip(self.optimisers, states, strict=True):
             optimiser.load_state_dict(state)
-        return int(stored["step"])
+        return step

@@ -1,7 +1,6 @@
 """The images that a generator learns from, held in memory at its size so that a batch costs one look-up."""
 
 import hashlib
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from itertools import chain, islice
@@ -11,7 +10,6 @@ import numpy as np
 import torch
 from PIL import Image
 from torch import Tensor
-from torch.utils.data import default_collate
 
 from limbal.analysis.resampling import to_array
 from limbal.errors import FileError, LimbalError
@@ -20,14 +18,13 @@ from limbal.eye.sampling import sample
 from limbal.io.folders import find_images
 from limbal.io.images import read_image
 from limbal.io.weights import load_weights, save_weights
-from limbal.jobs.parallel import Runner, run_each
+from limbal.jobs.parallel import run_each
 from limbal.jobs.progress import tracked
 
 KIND = "pool"
 SHARD = 250  # eyes in each file of the cache
 
 Size = tuple[int, int]  # height and width
-Arrays = dict[str, np.ndarray]
 
 
 @dataclass(frozen=True)
@@ -66,36 +63,30 @@ def read_pool(
 
 
 def simulated_pool(count: int, size: Size, cache: Path, workers: int | None = None) -> Pool:
-    """The eye model's first `count` seeds."""
-    images = rendered(partial(_render, size), count, cache / f"eyes-{size[1]}x{size[0]}", workers)["image"]
-    return Pool(images, torch.zeros(count, dtype=torch.long), f"{count} simulated eyes")
-
-
-def rendered(make: Callable[[int], Arrays], count: int, stem: Path, workers: int | None = None) -> dict[str, Tensor]:
-    """The arrays of the first `count` seeds, stacked. Those not yet in files named by `stem` are made on every core."""
+    """The eye model's first `count` seeds. Those that `cache` lacks are rendered on every core, and added to it."""
     shards = {
-        stem.with_name(f"{stem.name}-{seeds[0]}-{seeds[-1]}.safetensors"): seeds
+        cache / f"eyes-{size[1]}x{size[0]}-{seeds[0]}-{seeds[-1]}.safetensors": seeds
         for seeds in (range(first, min(first + SHARD, count)) for first in range(0, count, SHARD))
     }
     missing = {path: seeds for path, seeds in shards.items() if not path.exists()}
     wanted = list(chain(*missing.values()))
-    made = tracked(Runner(workers).each(make, wanted, cost=0.1), "Rendering", len(wanted))
+    rendered = tracked(run_each(partial(_render, size), wanted, workers), "Rendering", len(wanted))
     for path, seeds in missing.items():
-        save_weights(path, default_collate(list(islice(made, len(seeds)))), KIND, force=True)
-    next(made, None)  # ends the progress bar and the workers' job
-    stacks: dict[str, Tensor] = {}
+        shard = np.array(list(islice(rendered, len(seeds))))
+        save_weights(path, {"images": torch.from_numpy(shard)}, KIND, force=True)
+    next(rendered, None)  # ends the progress bar and the workers' job
+    images = torch.empty(count, *size, dtype=torch.uint8)
     for path, seeds in shards.items():
-        for name, part in load_weights(path, KIND)[0].items():
-            stacks.setdefault(name, part.new_empty(count, *part.shape[1:]))[seeds.start : seeds.stop] = part
-    return stacks
+        images[seeds.start : seeds.stop] = load_weights(path, KIND)[0]["images"]
+    return Pool(images, torch.zeros(count, dtype=torch.long), f"{count} simulated eyes")
 
 
 def _read(size: Size, path: Path) -> np.ndarray:
     return _resized(read_image(path), size)
 
 
-def _render(size: Size, seed: int) -> Arrays:
-    return {"image": _resized(to_array(render(sample(seed))), size)}
+def _render(size: Size, seed: int) -> np.ndarray:
+    return _resized(to_array(render(sample(seed))), size)
 
 
 def _resized(image: np.ndarray, size: Size) -> np.ndarray:

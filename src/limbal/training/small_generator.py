@@ -12,41 +12,42 @@ import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
+from torch.utils.data import default_collate
 
 from limbal.analysis.shapes import headings
 from limbal.analysis.strips import ANGLES, ROWS
 from limbal.editing.stylegan.files import KIND, described
 from limbal.editing.stylegan.generator import Generator, Latents
-from limbal.editing.stylegan.layers import gain
+from limbal.editing.stylegan.layers import Dense, gain
 from limbal.editing.stylegan.placement import POSE, REACH, painted_points
 from limbal.editing.stylegan.synthesis import Shape
-from limbal.eye.tissue import REST_RATIO
 from limbal.recognition.gabor import responses
 from limbal.training.discriminator import Discriminator
 from limbal.training.loop import Phase, Recipe
-from limbal.training.paintings import DESCRIBING, SIZE
+from limbal.training.paintings import DESCRIBING, SIZE, painting
+from limbal.training.stream import Stream
 
-SHAPE = Shape([256, 128, 64, 32, 16], [12, 16], placed=True)
+SHAPE = Shape([256, 128, 64, 32, 16], [12, 16], colours=3, placed=True)
 PATCH = Shape([64, 64, 32, 16], [4, 4])
 PATCHES = 4  # of each iris
 WARM_UP = 300  # steps before the discriminator has a say
 R1_INTERVAL = 16
-MARGINS = 0.43, 0.95  # the radii between which the iris is free
+MARGINS = 0.43, 0.93  # the radii between which the iris is free
 # The weights of the losses.
-FACE, PUPIL, GREYS, SPECTRUM, DISTINCT, PATCH_GAN, R1 = 40.0, 6.0, 10.0, 2.0, 40.0, 0.3, 0.3
+FACE, PUPIL, OVERLAP, GREYS, SPECTRUM, DISTINCT, PATCH_GAN, R1 = 90.0, 15.0, 4.0, 30.0, 2.0, 100.0, 0.3, 0.3
 
 
 class SmallGeneratorRecipe(Recipe):
     kind = KIND
 
-    def __init__(self, paintings: dict[str, Tensor], steps: int = 10_000, batch_size: int = 6, seed: int = 0) -> None:
+    def __init__(self, steps: int = 9000, batch_size: int = 6, seed: int = 0) -> None:
         super().__init__(steps, batch_size, seed)
-        self.paintings, self.radii = paintings, painted_points(*SIZE).norm(dim=0)
+        self.paintings = Stream(lambda number: painting(np.random.default_rng([seed, number])), uses=24, window=600)
+        self.weights = _weights()
 
     @property
     def settings(self) -> dict[str, Any]:
-        images = f"{len(self.paintings['image'])} simulated eyes"
-        return super().settings | {"images": images} | described(Latents(), SHAPE)
+        return super().settings | described(Latents(), SHAPE)
 
     def phases(self) -> list[Phase]:
         self.generator, self.discriminator = Generator(Latents(), SHAPE), Discriminator(PATCH)
@@ -66,21 +67,16 @@ class SmallGeneratorRecipe(Recipe):
         return min(1.0, (step + 1) / 30, 0.1 + 1.2 * (1 - step / self.steps))
 
     def batch(self, step: int) -> list[Tensor]:
-        """Paintings, how much each of their pixels counts in the regression, their masks and their descriptions."""
-        self.step, rng = step, np.random.default_rng([self.seed, step])
-        drawn = torch.from_numpy(rng.integers(len(self.paintings["image"]), size=self.batch_size))
-        images, masks = (self.paintings[name][drawn, None] / 255 for name in ("image", "mask"))
-        free = (masks > 0.9) & (self.radii > MARGINS[0]) & (self.radii < MARGINS[1])
-        weights = torch.where(self.radii < MARGINS[0], PUPIL, 1 / self.radii.clamp(min=1)) * ~free
-        return [2 * images - 1, weights, free.float(), self.paintings["description"][drawn]]
+        self.step = step
+        return default_collate(self.paintings.draw(np.random.default_rng([self.seed, step, 1]), step, self.batch_size))
 
-    def generator_loss(self, reals: Tensor, weights: Tensor, free: Tensor, descriptions: Tensor) -> Tensor:
+    def generator_loss(self, reals: Tensor, descriptions: Tensor) -> Tensor:
         self.discriminator.requires_grad_(False)
         fakes = self.generator.synthesis.eval()(self.generator.spread(self._described_w(descriptions)))
         with torch.autocast(fakes.device.type, enabled=False):
-            errors, seen = fakes - reals, (_strips(free) > 0.9).float()
-            fake, real = _detail(_strips(fakes), seen), _detail(_strips(reals), seen)
-            loss = FACE * (errors.abs() * weights).mean() + GREYS * F.avg_pool2d(errors, 16).square().mean()
+            errors, fake, real = fakes - reals, _detail(fakes), _detail(reals)
+            loss = FACE * (errors.abs() * self.weights.to(errors)).mean()
+            loss = loss + GREYS * F.avg_pool2d(errors[:, :1], 8).square().mean()
             loss = loss + SPECTRUM * (_spectrum(fake) - _spectrum(real)).square().mean() + DISTINCT * _likeness(fake)
         self.details = fake.detach(), real
         return loss + (self.step >= WARM_UP) * PATCH_GAN * F.softplus(-self._judge(_patches(fake))).mean()
@@ -101,6 +97,8 @@ class SmallGeneratorRecipe(Recipe):
     def after_step(self, steps: int, last: bool) -> None:
         for mean, weight in zip(self.averaged.parameters(), self.generator.parameters(), strict=True):
             mean.lerp_(weight.to(mean), max(0.02, 10 / (steps + 10)))
+        if steps == self.steps:
+            blind_to_pose(self.averaged)
 
     @torch.no_grad()
     def _described_w(self, descriptions: Tensor) -> Tensor:
@@ -122,7 +120,7 @@ def _prepare(generator: Generator) -> Tensor:
     """
     mapping, size = generator.mapping, generator.latents.w_size
     for layer in mapping.children():
-        nn.init.orthogonal_(layer.weight, size**0.5 / layer.rate)  # type: ignore[arg-type,operator]
+        nn.init.orthogonal_(layer.weight, size**0.5 / layer.rate)  # type: ignore[arg-type]
     w = mapping(torch.randn(20_000, generator.latents.z_size))
     mapping.w_avg.copy_(w.mean(0))
     directions = nn.init.orthogonal_(torch.empty(len(POSE) + DESCRIBING, size))
@@ -136,6 +134,18 @@ def _prepare(generator: Generator) -> Tensor:
     return describing
 
 
+@torch.no_grad()
+def blind_to_pose(generator: Generator) -> None:
+    """Take the directions that the placement reads out of every style, so that a pose does not touch the painting."""
+    assert generator.placement is not None
+    posing = torch.linalg.qr(generator.placement.affine.weight.T).Q
+    for affine in generator.synthesis.modules():
+        if isinstance(affine, Dense):
+            removed = affine.weight @ posing @ posing.T
+            affine.weight.sub_(removed)
+            affine.bias.add_(gain(removed) * removed @ generator.mapping.w_avg)
+
+
 def _prepare_part(name: str, part: Any, describing: Tensor) -> None:
     """The noise maps learn too. They hold what is fine and the same in every eye: lashes, glints, the pupil's edge."""
     if hasattr(part, "noise_const"):
@@ -147,20 +157,21 @@ def _prepare_part(name: str, part: Any, describing: Tensor) -> None:
         part.weight.mul_(0.3).add_(1.5 * torch.randn(len(part.weight), DESCRIBING) @ describing)
 
 
-def _strips(paintings: Tensor) -> Tensor:
-    """The irises of paintings, unwrapped (N, 1, ROWS / 2, ANGLES / 2): about a sample to a pixel."""
-    rest, rows = REST_RATIO / 100, ROWS // 2
-    radii = rest + (1 - rest) * (torch.arange(rows) + 0.5) / rows
+def _weights() -> Tensor:
+    """How much each pixel (3, h, w) counts in the regression: most in the pupil and over the iris, none in the iris."""
+    radii = painted_points(*SIZE).norm(dim=0)
+    near = 1 / radii.clamp(min=1)
+    eyeball = torch.where(radii < MARGINS[0], PUPIL, near.square() * (radii > MARGINS[1]))
+    face = near + OVERLAP * (radii < 1.15)
+    return torch.stack([eyeball, face, face])
+
+
+def _detail(paintings: Tensor) -> Tensor:
+    """The irises unwrapped at about a sample to a pixel, less the mean along each ring nearby, and amplified."""
+    radii = torch.linspace(*MARGINS, ROWS // 2)
     grid = (radii[:, None, None] * headings(ANGLES // 2).T / torch.tensor(REACH)).to(paintings.device)
-    return F.grid_sample(paintings, grid.expand(len(paintings), -1, -1, -1), align_corners=False)
-
-
-def _detail(strips: Tensor, seen: Tensor) -> Tensor:
-    """What can be seen of strips, less the mean along each ring nearby, at about unit variance."""
-    total, weight = (
-        F.avg_pool2d(F.pad(part, (16, 16, 0, 0), "circular"), (1, 33), 1) for part in (strips * seen, seen)
-    )
-    return 20 * (strips - total / (weight + 1e-3)) * seen
+    strips = F.grid_sample(paintings[:, :1], grid.expand(len(paintings), -1, -1, -1), align_corners=False)
+    return 20 * (strips - F.avg_pool2d(F.pad(strips, (16, 16, 0, 0), "circular"), (1, 33), 1))
 
 
 def _spectrum(details: Tensor) -> Tensor:

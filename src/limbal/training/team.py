@@ -41,7 +41,7 @@ class _Accelerated(Team):
         try:
             from accelerate import PartialState
         except ImportError as error:
-            raise LimbalError("several processes need an extra; run: pip install 'limbal[accelerate]'") from error
+            raise LimbalError("several processes need an extra; run: pip install accelerate") from error
         self.state = PartialState(cpu=self.device.type == "cpu")
         self.rank, self.size, self.device = self.state.process_index, self.state.num_processes, self.state.device
 

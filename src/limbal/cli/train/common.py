@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 Output = Annotated[Path, typer.Option("--output", "-o", help="The weights to write (.safetensors).")]
 Steps = Annotated[int, typer.Option(min=1)]
 BatchSize = Annotated[int, typer.Option(min=2)]
-Seed = Annotated[int, typer.Option(min=0)]
+Seed = Annotated[int, typer.Option(min=0, max=2**32 - 1)]
 Width = Annotated[
     int | None, typer.Option(min=1, max=64, help="First-layer channels. [default: 8, or 64 with --paper]")
 ]

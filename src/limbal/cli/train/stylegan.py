@@ -82,27 +82,20 @@ def generator(
 
 def small_generator(
     output: Output,
-    eyes: Annotated[int, typer.Option(min=32, help="Simulated eyes to learn. They are kept in OUTPUT.pool.")] = 2500,
-    steps: Steps = 10_000,
+    steps: Steps = 9000,
     batch_size: BatchSize = 6,
     seed: Seed = 0,
     device: Device = "cpu",
     bfloat16: Bfloat16 = False,
-    workers: Workers = None,
     force: Force = False,
 ) -> None:
     """Train the generator that comes with Limbal, on simulated eyes. It takes a CPU about an hour.
 
     Example: limbal train small-generator -o generator.safetensors --bfloat16
     """
-    from limbal.io.files import refuse_overwrite
-    from limbal.training.paintings import painting
-    from limbal.training.pool import rendered
     from limbal.training.small_generator import SmallGeneratorRecipe
 
-    refuse_overwrite(output, force)
-    paintings = rendered(painting, eyes, Path(f"{output}.pool") / "paintings", workers)
-    run(SmallGeneratorRecipe(paintings, steps, batch_size, seed), output, device, bfloat16, force)
+    run(SmallGeneratorRecipe(steps, batch_size, seed), output, device, bfloat16, force)
 
 
 def encoder(

@@ -11,25 +11,22 @@ import torch
 from torch import Tensor
 
 from limbal.analysis.examination import examine
-from limbal.analysis.resampling import to_array, to_tensor, view
-from limbal.analysis.segmentation import Segmentation
+from limbal.analysis.resampling import to_array, to_tensor
 from limbal.analysis.segmenter import Segmenter, default_segmenter
 from limbal.editing.inversion.encoder import encoder_for
 from limbal.editing.inversion.latent import Latent
+from limbal.editing.inversion.target import Target
 from limbal.editing.stylegan.decoder import Fit, Space
 from limbal.editing.stylegan.files import generator_from
 from limbal.editing.stylegan.generator import Generator
-from limbal.editing.stylegan.placement import HEIGHT, WIDTH
 from limbal.errors import LimbalError, NoIrisError
 from limbal.io.notebook import card
 from limbal.recognition.recogniser import Recogniser
 
 Method = Literal["texture", "optimise", "encoder", "hybrid"]
 
-STEPS = 60  # of each optimisation
+STEPS = 50  # of each optimisation
 LATENT_RATE, NOISE_RATE = 0.04, 0.1
-IRIS_WEIGHT = 4.0  # against the rest of the face
-FEATHER = 24  # pixels at the photograph's edge, over which its say fades
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,27 +39,6 @@ class Inversion:
     def _repr_html_(self) -> str:
         figures = {"identity_distance": self.identity_distance, "match": self.match}
         return card("Inversion", {"From the latent": self.image}, figures)
-
-
-@dataclass(frozen=True)
-class _Target:
-    """A photograph in the generator's frame, and how much each pixel counts."""
-
-    pixels: Tensor
-    shown: Tensor  # 0 beyond the photograph's edges
-    weights: Tensor
-
-    def loss(self, latent: Latent, start: Tensor) -> Tensor:
-        """Eq. 1."""
-        return ((self._drawn(latent, start) - self.pixels).square() * self.shown * self.weights).mean()
-
-    def completed(self, latent: Latent) -> "_Target":
-        """With the latent's own image where the photograph ends, so that tuned noise leaves that part alone."""
-        pixels = torch.lerp(self._drawn(latent, latent.start), self.pixels, self.shown)
-        return _Target(pixels.detach(), torch.ones_like(pixels), self.weights)
-
-    def _drawn(self, latent: Latent, start: Tensor) -> Tensor:
-        return latent.image(start, HEIGHT // len(self.pixels))
 
 
 @torch.enable_grad()
@@ -92,7 +68,7 @@ def invert(
         raise LimbalError(f"the {method} method works in w or w+, with this generator's encoder: limbal train encoder")
 
     photograph = to_tensor(image)
-    target = _aligned(photograph, examine(photograph, segmenter).found, latent, segmenter)
+    target = Target.of(photograph, examine(photograph, segmenter).found, latent, segmenter)
     if network:
         w = generator.mapping.w_avg + network(target.pixels[None, None])[0]
         latent.start = w.repeat(len(latent.start) // len(w))
@@ -111,25 +87,6 @@ def invert(
     except NoIrisError:
         return Inversion(shown, 1.0, False, latent)
     return Inversion(shown, comparison.distance, comparison.match, latent)
-
-
-@torch.no_grad()
-def _aligned(photograph: Tensor, found: Segmentation, latent: Latent, segmenter: Segmenter) -> _Target:
-    """Move and scale the photograph until its iris lies where the generator's first guess has one."""
-    try:
-        home = segmenter(latent(latent.start)).iris
-    except NoIrisError as error:
-        raise LimbalError("the generator's own image shows no iris, so it cannot show this one") from error
-    shrink = 2 if max(latent.generator.shape.size) <= WIDTH // 2 else 1
-    pitch = float(found.iris.radius / home.radius)
-    middle = found.iris.centre + pitch * (torch.tensor([WIDTH - 1, HEIGHT - 1]) / 2 - home.centre)
-    seen = view(photograph, float(middle[0]), float(middle[1]), pitch * shrink, HEIGHT // shrink, WIDTH // shrink)
-    x = seen.left + seen.pitch * torch.arange(WIDTH // shrink)
-    y = seen.top + seen.pitch * torch.arange(HEIGHT // shrink)[:, None]
-    height, width = photograph.shape
-    inside = torch.minimum(torch.minimum(x, width - 1 - x), torch.minimum(y, height - 1 - y))
-    shown = (inside / pitch / FEATHER).clamp(0, 1).square()
-    return _Target(seen.pixels, shown, torch.where(found.iris.distance(x, y) < 0, IRIS_WEIGHT, 1))
 
 
 def _descend(loss: Callable[[], Tensor], values: Sequence[Tensor], rate: float, steps: int) -> None:

@@ -62,7 +62,11 @@ class AliasFreeShape:
             raise LimbalError("expected a generator of 1 to 64 layers")
         size = self.stages[0].size
         for stage in self.stages:
-            reach = max(map(abs, [stage.kernel, *stage.padding, *stage.up_filter, *stage.down_filter]))
+            lengths = [stage.kernel, *stage.padding, *stage.up_filter, *stage.down_filter]
+            has_clamp = isinstance(stage.clamp, int | float) and (0 < stage.clamp < 1e30 or stage.clamp == math.inf)
+            if not has_clamp or set(map(type, [stage.up, stage.down, *lengths])) != {int}:
+                raise LimbalError("expected a generator whose lengths are whole numbers, with clamps above 0")
+            reach = max(map(abs, lengths))
             if {stage.up, stage.down} - {1, 2, 4, 8} or reach > MARGIN or stage.size_from(size) != {stage.size}:
                 raise LimbalError("the generator's layers do not fit one another")
             if any(len(taps) > 2 or len(set(taps)) > 1 or 0 in taps for taps in (stage.up_filter, stage.down_filter)):

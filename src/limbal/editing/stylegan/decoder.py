@@ -62,26 +62,29 @@ class StyleGANDecoder(Decoder):
             return self._styles_of(latent)
         return self.generator.spread(latent) if self.space == "w" else latent.view(1, self.generator.shape.styles, -1)
 
+    def expected(self, latent: Tensor) -> dict[str, Tensor]:
+        placement = self.generator.placement
+        return {} if placement is None else placement.attributes(self.styles(latent)[0, 0])
+
     def _styles_of(self, z: Tensor) -> Tensor:
         return self.generator.spread(self.generator.mapping(z, self.labels, self.truncation))
 
-    def image(self, latent: Tensor, shrink: int = 1) -> Tensor:
-        image = (self.generator.draw(self.styles(latent), self.noise, shrink)[0].cpu().clamp(-1, 1) + 1) / 2
+    def image(self, latent: Tensor) -> Tensor:
+        image = (self.generator.draw(self.styles(latent), self.noise)[0].cpu().clamp(-1, 1) + 1) / 2
         if image.isnan().any():
             raise LimbalError("the generator gives values that are not numbers; its weights may be damaged")
-        return fitted(image[0] if len(image) == 1 else torch.tensordot(torch.tensor(LUMA), image, 1), self.fit, shrink)
+        return fitted(image[0] if len(image) == 1 else torch.tensordot(torch.tensor(LUMA), image, 1), self.fit)
 
 
-def fitted(image: Tensor, fit: Fit, shrink: int = 1) -> Tensor:
-    """An image (H, W) as 640×480, or `shrink` times smaller: stretched, or enlarged evenly and then padded."""
-    rows, columns = HEIGHT // shrink, WIDTH // shrink
-    if image.shape == (rows, columns):
+def fitted(image: Tensor, fit: Fit) -> Tensor:
+    """An image (H, W) as 640×480: stretched, or enlarged evenly and then padded."""
+    if image.shape == (HEIGHT, WIDTH):
         return image
-    scale = min(rows / image.shape[0], columns / image.shape[1])
-    height, width = (rows, columns) if fit == "stretch" else (max(1, round(scale * side)) for side in image.shape)
+    scale = min(HEIGHT / image.shape[0], WIDTH / image.shape[1])
+    height, width = (HEIGHT, WIDTH) if fit == "stretch" else (max(1, round(scale * side)) for side in image.shape)
     image = F.interpolate(image[None, None], (height, width), mode="bicubic", antialias=True)[0, 0].clamp(0, 1)
-    left, top = (columns - width) // 2, (rows - height) // 2
-    return F.pad(image, (left, columns - width - left, top, rows - height - top), value=PADDING)
+    left, top = (WIDTH - width) // 2, (HEIGHT - height) // 2
+    return F.pad(image, (left, WIDTH - width - left, top, HEIGHT - height - top), value=PADDING)
 
 
 def _labels(generator: Generator, label: int | None) -> Tensor | None:

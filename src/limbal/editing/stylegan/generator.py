@@ -68,10 +68,10 @@ class Generator(nn.Module):
     def forward(self, z: Tensor, labels: Tensor | None = None, truncation: float = 1.0) -> Tensor:
         return self.draw(self.spread(self.mapping(z, labels, truncation)))
 
-    def draw(self, styles: Tensor, noise: Sequence[Tensor] = (), shrink: int = 1) -> Tensor:
-        """From W+ and any tuned noise to images. A caller that will `shrink` them may get them smaller."""
+    def draw(self, styles: Tensor, noise: Sequence[Tensor] = ()) -> Tensor:
+        """From W+ and any tuned noise to images."""
         images = self.synthesis(styles, noise)
-        return images if self.placement is None else self.placement(images, styles[:, 0], shrink)
+        return images if self.placement is None else self.placement(images, styles[:, 0])
 
     def digest(self) -> str:
         """The same for the same weights. Latents and encoders name their generator by it."""

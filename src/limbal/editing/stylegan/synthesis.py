@@ -35,8 +35,8 @@ class Shape:
             raise LimbalError("the generator has too many channels for its size")
         if self.colours not in (1, 3) or not (self.clamp is None or 0 < self.clamp < 1e30):
             raise LimbalError("expected a generator of 1 or 3 colours, with a clamp above 0")
-        if self.placed and (self.colours != 1 or min(self.size) < 64):
-            raise LimbalError("expected a placed generator to be grey, and at least 64 pixels a side")
+        if self.placed and (self.colours != 3 or min(self.size) < 64):
+            raise LimbalError("expected a placed generator to paint 3 layers, of at least 64 pixels a side")
 
     @classmethod
     def of(cls, width: int, height: int, channels: int = 32, colours: int = 1) -> "Shape":

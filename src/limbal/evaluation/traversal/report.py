@@ -18,7 +18,7 @@ from limbal.evaluation.traversal.outcomes import Outcome
 from limbal.evaluation.traversal.plan import Plan, requests
 from limbal.evaluation.traversal.results import Results, run_edits
 from limbal.evaluation.traversal.starts import Start, choose_starts
-from limbal.io.files import write_file
+from limbal.io.files import refuse_overwrite, write_file
 from limbal.io.pixels import encode
 from limbal.io.tables import write_table
 
@@ -28,6 +28,7 @@ VERSION = 1
 def study(plan: Plan, folder: str | Path, *, workers: int | None = None, force: bool = False) -> dict[str, Any]:
     """Run or resume the study, write whichever of its files are missing, and return its rates. `force` starts again."""
     folder, drawings = Path(folder), _drawings(plan)
+    refuse_overwrite(folder / "report.html", force=True)  # that the folder can be written, before any work
     starts, skipped = choose_starts(plan)
     asked = [request for start in starts for request in requests(plan, start.seed, start.space, start.measured)]
     names = "report.html", "metrics.json", "edits.csv", *(f"{name}.png" for name in drawings)
