@@ -20,6 +20,7 @@ from joblib import cpu_count
 from limbal.jobs.parallel import run_each
 from limbal.recognition.gallery import Gallery
 from limbal.recognition.gallery_file import Label
+from limbal.recognition.hamming import FEW_PAIRS, search
 from limbal.recognition.matchers import GaborMatcher, likeliest
 from limbal.recognition.recogniser import Recogniser
 from limbal.recognition.templates import Template
@@ -81,9 +82,12 @@ def peak_gigabytes():
 
 def measure(path, real, probes, threads):
     recogniser, first = Recogniser(), probes[0][1]
-    recogniser.compare(first, first)  # so that compiling the kernel is not timed
+    reference = likeliest(first.features, recogniser.matcher)
+    search(reference, reference[None].repeat(FEW_PAIRS + 1, 0))  # so that compiling the loop is not timed
     before = peak_gigabytes()
     gallery, opening, opening_cpu = timed(lambda: Gallery(path, recogniser))
+    _, streamed, streamed_cpu = timed(lambda: gallery.identify(first, threads=threads, keep=False))
+    streamed_peak = peak_gigabytes()
     _, first_search, first_cpu = timed(lambda: gallery.identify(first, threads=threads))
     searches = [timed(lambda probe=probe: gallery.identify(probe, threads=threads)) for _, probe in probes]
     found, walls, cpus = zip(*searches, strict=True)
@@ -97,6 +101,9 @@ def measure(path, real, probes, threads):
         "mated_probes": len(probes),
         "threads": threads,
         "file_gb": path.stat().st_size / 1e9,
+        "streamed_search_s": opening + streamed,  # what `limbal identify` does for one image: open, read and search
+        "streamed_search_cpu_s": opening_cpu + streamed_cpu,
+        "streamed_peak_memory_gb": streamed_peak,
         "load_s": opening + first_search - np.median(walls),  # from a file that the system has just cached
         "load_cpu_s": opening_cpu + first_cpu - np.median(cpus),
         "search_median_s": np.median(walls),

@@ -1,5 +1,7 @@
 """Sharing chunks between this process and others on this machine."""
 
+import atexit
+import gc
 import os
 import pickle
 import signal
@@ -89,3 +91,4 @@ def _follow(parent: int) -> None:
 
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=watch, daemon=True).start()
+    atexit.register(gc.freeze)  # or the parent would wait while PyTorch's objects are collected one by one
