@@ -1,6 +1,7 @@
 """Running the command line, so that however a command ends it gives at most one line and the right exit status."""
 
 import errno
+import gc
 import logging
 import os
 import signal
@@ -19,6 +20,8 @@ FAILED, INTERRUPTED, PIPE_CLOSED = 1, 130, 141  # the last two as a shell report
 
 def main(arguments: list[str] | None = None) -> None:
     """Run `arguments`, or without them this process's own, and exit."""
+    if arguments is None:
+        gc.set_threshold(700, 10, 100)  # Full collections only slow the import of PyTorch.
     before, ctrl_c = (signal.getsignal(signal.SIGINT), sys.unraisablehook), _CtrlC()
     try:
         ctrl_c.listen()
@@ -32,6 +35,8 @@ def main(arguments: list[str] | None = None) -> None:
         # Python takes a moment to exit, and would answer Ctrl-C with a traceback then.
         signal.signal(signal.SIGINT, signal.SIG_DFL if arguments is None else before[0])
         sys.unraisablehook = before[1]
+    if arguments is None:
+        gc.freeze()  # Python would collect PyTorch's objects one by one as it exits.
     sys.exit(status)
 
 

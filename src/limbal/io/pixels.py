@@ -3,6 +3,7 @@
 import logging
 import re
 import warnings
+import zlib
 from io import SEEK_END, BytesIO
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -130,7 +131,7 @@ def encode(image: NDArray[np.uint8], format: str, note: str = "") -> bytes:
     if note:
         text.add_text("Comment", note)
     options: dict[str, dict[str, Any]] = {
-        "PNG": {"pnginfo": text},
+        "PNG": {"pnginfo": text, "compress_level": 1, "compress_type": zlib.Z_RLE},
         "TIFF": {"description": comment},
         "JPEG": {"comment": comment, "quality": 98},
         "JPEG2000": {"comment": comment, "irreversible": False},
