@@ -64,9 +64,13 @@ def test_nothing_is_overwritten_without_force(picture, limbal_command):
     assert picture.read_bytes() != before
 
 
-@pytest.mark.parametrize("arguments", [[], ["a.png"], ["a.png", "--seed", 1], ["--seed", 1, "--decoder", "photo"]])
-def test_wrong_usage_exits_with_2(limbal_command, tmp_path, arguments):
-    assert limbal_command("edit", "-o", tmp_path / "out.png", *arguments).status == 2
+@pytest.mark.parametrize(
+    "arguments",
+    ["", "eye.png", "eye.png --seed 1", "--seed 1 --decoder photo", "--seed 1 --label 0", "--seed 1 --weights eye.png"],
+)
+def test_wrong_usage_exits_with_2(limbal_command, picture, monkeypatch, arguments):
+    monkeypatch.chdir(picture.parent)
+    assert limbal_command("edit", "-o", "out.png", *arguments.split()).status == 2
 
 
 def test_the_demo_page_shows_every_edit_matching(tmp_path, limbal_command):

@@ -39,7 +39,7 @@ SHORTENED = {
     "train frontalizer": f"{BRIEFLY} --width 2",
     "train filters": "--eyes 2",
     "train generator": f"{BRIEFLY} --width 2 --size 32x24",
-    "train small-generator": f"{BRIEFLY} --eyes 32",
+    "train small-generator": BRIEFLY,
     "train encoder": BRIEFLY,
 }
 FOREIGN_OPTIONS = {"--help", "--nthreads", "--num_machines", "--machine_rank", "--main_process_ip"}
@@ -210,6 +210,12 @@ def test_a_commands_help_has_an_example_that_parses(name, limbal_command):
     (example,) = re.findall(r"Example: limbal (.*)", COMMANDS[name].help)
     assert parse(shlex.split(example))[0] == name
     assert "Example: limbal" in limbal_command(*name.split(), "--help").out
+
+
+@pytest.mark.parametrize("group", [[], ["gallery"], ["study"], ["train"]])
+def test_no_summary_of_a_command_is_cut_short(group, limbal_command, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "80")
+    assert "..." not in limbal_command(*group, "--help").out.split("Commands:")[1]
 
 
 @pytest.mark.parametrize("wrong", ["--pupil 5", "--decoder paint", "--max-steps 0", "another.png"])

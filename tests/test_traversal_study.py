@@ -1,20 +1,16 @@
 import csv
 import json
-import pkgutil
 import re
 from collections import Counter
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import pytest
 import torch
-import typer.main
 
 import limbal
 from limbal.analysis.resampling import to_array, to_tensor
 from limbal.analysis.shapes import Ellipse
-from limbal.cli.commands import app
 from limbal.editing.scene_decoder import SceneDecoder
 from limbal.editing.solvers import SOLVERS
 from limbal.evaluation.traversal import Plan, Sources, study
@@ -26,7 +22,6 @@ from limbal.evaluation.traversal.starts import choose_starts
 from limbal.eye.render import outlines, render
 from limbal.eye.sampling import sample
 
-ROOT = Path(__file__).parents[1]
 START = limbal.Measurement(40, 100, 40, 60, 150, 0, 0, 320, 240, 320, 240)
 
 
@@ -159,27 +154,3 @@ def test_bad_input_is_refused_before_any_edit(tmp_path, tmp_path_factory, limbal
     for wrong in (["--decoder", "photo"], ["--decoder", "eye", "--label", 1], ["--scale", 0], [tmp_path]):
         assert limbal_command(*command, *wrong).status == 2
     assert [path.name for path in tmp_path.iterdir()] == ["report.html"]
-
-
-def test_all_that_the_page_on_the_papers_cites_exists():
-    cited = set(re.findall(r"`([^`]+)`", (ROOT / "docs/papers.md").read_text(encoding="utf-8")))
-    names, commands, paths = (
-        [text for text in cited if re.match(kind, text)] for kind in (r"limbal\.", "limbal ", ".*/")
-    )
-    assert names and commands and paths
-
-    def is_name(name):
-        try:
-            return pkgutil.resolve_name(name) is not None
-        except (AttributeError, ImportError):
-            return False
-
-    def is_command(line):
-        command, words = typer.main.get_command(app), line.split()[1:]
-        while command and words and hasattr(command, "commands"):
-            command = command.commands.get(words.pop(0))
-        options = {word for word in words if word.startswith("--")}
-        return command and options <= {option for parameter in command.params for option in parameter.opts}
-
-    missing = [name for name in names if not is_name(name)] + [line for line in commands if not is_command(line)]
-    assert missing + [path for path in paths if not (ROOT / path).exists()] == []

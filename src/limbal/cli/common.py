@@ -4,9 +4,12 @@ import json
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
+
+from limbal.editing.choices import SolverName, Turn
+from limbal.errors import LimbalError
 
 if TYPE_CHECKING:
     from limbal.recognition.recogniser import Recogniser
@@ -31,6 +34,22 @@ UnwrapName = Annotated[
 MatcherName = Annotated[
     str, typer.Option("--matcher", help="gabor, learned, or weights from `limbal train matcher`.", metavar="NAME|FILE")
 ]
+Turning = Annotated[Turn, typer.Option(help="What moves to change the gaze.")]
+SolverOption = Annotated[SolverName, typer.Option(help="adam is the paper's.")]
+
+
+def given(**options: object) -> dict[str, Any]:
+    """The options that the user gave, so that the rest keep the library's defaults."""
+    return {name: value for name, value in options.items() if value is not None}
+
+
+@contextmanager
+def checking_usage() -> Iterator[None]:
+    """Round the library's own checks of options: what they refuse is wrong usage, not bad input."""
+    try:
+        yield
+    except LimbalError as error:
+        raise typer.BadParameter(str(error)) from error
 
 
 def recogniser_from(matcher: str, segmenter: Path | None, unwrap: str) -> "Recogniser":

@@ -1,6 +1,5 @@
-from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
@@ -11,23 +10,9 @@ if TYPE_CHECKING:
 
     from limbal.io.conversion import IrisRegions
 
-
-class TypeName(StrEnum):
-    UNCROPPED = "uncropped"
-    VGA = "vga"
-    CROPPED = "cropped"
-    MASKED = "masked"
-
-
-class EncodingName(StrEnum):
-    RAW = "raw"
-    PNG = "png"
-    JPEG2000 = "jpeg2000"
-
-
-class EyeName(StrEnum):
-    L = "left"
-    R = "right"
+TypeName = Literal["uncropped", "vga", "cropped", "masked"]
+EncodingName = Literal["raw", "png", "jpeg2000"]
+EyeName = Literal["left", "right"]
 
 
 def convert(
@@ -46,7 +31,7 @@ def convert(
     segmenter: SegmenterFile = None,
     force: Force = False,
 ) -> None:
-    """Convert between image formats and ISO/IEC 19794-6:2011 records.
+    """Convert between image formats and ISO records. Those are of ISO/IEC 19794-6:2011.
 
     Example: limbal convert eye.png -o eye.iso --type masked --encoding jpeg2000 --eye left
     """
@@ -66,9 +51,9 @@ def convert(
         convert_to_record(
             image,
             output,
-            image_type=ImageType[image_type.name] if image_type else None,
-            image_format=ImageFormat[encoding.name] if encoding else None,
-            eye=eye.name if eye else None,
+            image_type=ImageType[image_type.upper()] if image_type else None,
+            image_format=ImageFormat[encoding.upper()] if encoding else None,
+            eye=eye[0].upper() if eye else None,
             locate=locate,
             drop_note=drop_note,
             force=force,

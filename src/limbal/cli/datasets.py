@@ -1,7 +1,6 @@
-from enum import StrEnum
 from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -12,25 +11,20 @@ from limbal.cli.common import (
     Pattern,
     Scheduler,
     SegmenterFile,
+    Turning,
     Workers,
+    checking_usage,
     complain,
+    given,
     printable,
     recogniser_from,
     resumable,
     show,
 )
-from limbal.cli.edit import Turn
-from limbal.cli.generators import FitOption, GeneratorFile, Label
-from limbal.errors import LimbalError
+from limbal.cli.generators import FitOption, GeneratorFile, Label, Truncation
 
 Output = Annotated[Path, typer.Option("--output", "-o", help="The folder to write.")]
-Turning = Annotated[Turn, typer.Option(help="What moves to change the gaze.")]
 StartAgain = Annotated[bool, typer.Option("--force", help="Start again, in place of what the folder holds.")]
-
-
-class Source(StrEnum):
-    EYE = "eye"
-    STYLEGAN = "stylegan"
 
 
 def augment(
@@ -49,7 +43,7 @@ def augment(
         ),
     ] = None,
     seed: Annotated[int, typer.Option(min=0, help="Decides the draws.")] = 0,
-    turn: Turning = Turn.CAMERA,
+    turn: Turning = "camera",
     masks: Annotated[bool, typer.Option("--masks", help="Also write masks: 255 iris, 128 invented.")] = False,
     pattern: Pattern = None,
     segmenter: SegmenterFile = None,
@@ -79,7 +73,7 @@ def augment(
             per_image=per_image,
             vary=spreads,
             seed=seed,
-            turn=turn.value,
+            turn=turn,
             masks=masks,
             pattern=pattern,
             segmenter=Segmenter(segmenter),
@@ -104,11 +98,11 @@ def generate(
         str, typer.Option(help="Degrees: a grid -50:50:10, a list 0,30 or a range -30:30.", metavar="VALUES")
     ] = "0",
     gaze_vertical: Annotated[str, typer.Option(help="The same, upwards.", metavar="VALUES")] = "0",
-    turn: Turning = Turn.CAMERA,
+    turn: Turning = "camera",
     look: Annotated[str | None, typer.Option(help="The eye model's camera: twin, ring, single or dim.")] = None,
-    decoder: Annotated[Source, typer.Option(help="What draws the eyes.")] = Source.EYE,
+    decoder: Annotated[Literal["eye", "stylegan"], typer.Option(help="What draws the eyes.")] = "eye",
     weights: GeneratorFile = None,
-    truncation: Annotated[float | None, typer.Option(help="For stylegan: 0 is the mean eye. [default: 1]")] = None,
+    truncation: Truncation = None,
     label: Label = None,
     fit: FitOption = None,
     avoid: Annotated[Path | None, typer.Option(help="Skip eyes that match one in it.", metavar="GALLERY")] = None,
@@ -126,11 +120,10 @@ def generate(
 
     Example: limbal generate -o eyes/ --identities 100 --samples 10
     """
-    given = {"truncation": truncation, "label": label, "fit": fit and fit.value}
-    options = {name: value for name, value in given.items() if value is not None}
-    if decoder != Source.STYLEGAN and (weights or options):
+    options = given(truncation=truncation, label=label, fit=fit)
+    if decoder != "stylegan" and (weights or options):
         raise typer.BadParameter("--weights, --truncation, --label and --fit go with --decoder stylegan")
-    if decoder != Source.EYE and look:
+    if decoder != "eye" and look:
         raise typer.BadParameter("--look goes with --decoder eye")
     _check_spreads({"gaze": gaze, "gaze_vertical": gaze_vertical})
 
@@ -139,8 +132,7 @@ def generate(
     from limbal.editing.stylegan.files import generator_from
     from limbal.jobs.parallel import Runner
 
-    is_stylegan = decoder == Source.STYLEGAN
-    decoders = partial(StyleGANDecoder, generator_from(weights), **options) if is_stylegan else None  # type: ignore[arg-type]
+    decoders = partial(StyleGANDecoder, generator_from(weights), **options) if decoder == "stylegan" else None
     with resumable():
         summary = datasets.generate(
             output,
@@ -149,7 +141,7 @@ def generate(
             seed=seed,
             gaze=gaze,
             gaze_vertical=gaze_vertical,
-            turn=turn.value,
+            turn=turn,
             look=look,
             decoder=decoders,
             gate=gate,
@@ -168,7 +160,5 @@ def generate(
 def _check_spreads(spreads: dict[str, str]) -> None:
     from limbal.datasets.variation import Variation
 
-    try:
+    with checking_usage():
         Variation.of(spreads)
-    except LimbalError as error:
-        raise typer.BadParameter(str(error)) from error

@@ -11,7 +11,9 @@ def demo(
     seed: Annotated[int, typer.Option(min=0, help="Which eye to generate.")] = 0,
     force: Force = False,
 ) -> None:
-    """Generate an eye, edit each attribute, recognise it from the side, and show the results on a page.
+    """Show on a page what Limbal does to one generated eye.
+
+    Each attribute is edited down and up, and the eye is recognised from the side.
 
     Example: limbal demo -o limbal-demo
     """

@@ -1,29 +1,13 @@
 from dataclasses import asdict
-from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from limbal.cli.common import AsJson, Force, SegmenterFile, printable, show
-from limbal.cli.generators import Fit, FitOption, GeneratorFile, Label, Space
+from limbal.cli.common import AsJson, Force, SegmenterFile, SolverOption, Turning, given, printable, show
+from limbal.cli.generators import FitOption, GeneratorFile, Label, Truncation
+from limbal.editing.choices import DecoderName, Space
 from limbal.errors import naming
-
-
-class DecoderName(StrEnum):
-    PHOTO = "photo"
-    EYE = "eye"
-    STYLEGAN = "stylegan"
-
-
-class Turn(StrEnum):
-    CAMERA = "camera"
-    EYE = "eye"
-
-
-class SolverName(StrEnum):
-    GAUSS_NEWTON = "gauss-newton"
-    ADAM = "adam"
 
 
 def edit(
@@ -38,16 +22,16 @@ def edit(
     gaze: Annotated[float | None, typer.Option(help="Target, in degrees to the image's right.")] = None,
     gaze_vertical: Annotated[float | None, typer.Option(help="Target, in degrees upwards.")] = None,
     roll: Annotated[float | None, typer.Option(help="Degrees counter-clockwise from the starting image.")] = None,
-    turn: Annotated[Turn, typer.Option(help="What moves to change the gaze.")] = Turn.CAMERA,
+    turn: Turning = "camera",
     mask: Annotated[Path | None, typer.Option(help="Also write a mask: 255 iris, 128 invented, 0 the rest.")] = None,
     decoder: Annotated[DecoderName | None, typer.Option(help="[default: photo for an image, eye for a seed]")] = None,
     weights: GeneratorFile = None,
     space: Annotated[Space | None, typer.Option(help="For stylegan: the latent space. [default: z]")] = None,
-    truncation: Annotated[float | None, typer.Option(help="For stylegan: 0 is the mean eye. [default: 1]")] = None,
+    truncation: Truncation = None,
     label: Label = None,
     fit: FitOption = None,
     gate: Annotated[bool, typer.Option(help="Refuse a seed whose eye fails the ISO quality checks.")] = True,
-    solver: Annotated[SolverName, typer.Option(help="adam is the paper's.")] = SolverName.GAUSS_NEWTON,
+    solver: SolverOption = "gauss-newton",
     tolerance: Annotated[float, typer.Option(help="How near to each target is near enough.")] = 1.0,
     max_steps: Annotated[int, typer.Option(min=1, help="The most steps that the solver takes.")] = 2000,
     identity_loss: Annotated[bool, typer.Option(help="Use the identity term.")] = True,
@@ -65,21 +49,22 @@ def edit(
 
     Example: limbal edit eye.png --pupil-ratio 55 --sharpness 20 -o out.png
     """
-    targets = pupil_ratio, pupil_radius, iris_radius, sharpness, eyelid_opening, gaze, gaze_vertical, roll
+    targets = given(pupil_ratio=pupil_ratio, pupil_radius=pupil_radius, iris_radius=iris_radius, sharpness=sharpness)
+    targets |= given(eyelid_opening=eyelid_opening, gaze=gaze, gaze_vertical=gaze_vertical, roll=roll)
+    drawing = given(space=space, truncation=truncation, label=label, fit=fit)
     if (image is None) == (seed is None):
         raise typer.BadParameter("give either an IMAGE or --seed")
     from limbal.io.weights import holds_weights
 
     inverted = image is not None and holds_weights(image)
-    usual = DecoderName.STYLEGAN if inverted else DecoderName.PHOTO if image else DecoderName.EYE
-    if decoder not in (None, usual, usual if image else DecoderName.STYLEGAN):
+    possible = ["stylegan"] if inverted else ["photo"] if image else ["eye", "stylegan"]
+    if (chosen := decoder or possible[0]) not in possible:
         raise typer.BadParameter("the photo decoder edits an IMAGE, eye a --seed, and stylegan a --seed or a latent")
-    drawn = decoder == DecoderName.STYLEGAN and not inverted
-    if not drawn and any(value is not None for value in (None if inverted else weights, space, truncation, label, fit)):
+    if (weights and chosen != "stylegan") or (drawing and (image or chosen != "stylegan")):
         raise typer.BadParameter(
             "--weights, --space, --truncation, --label and --fit go with --decoder stylegan --seed"
         )
-    if usual == DecoderName.PHOTO and all(target is None for target in targets):
+    if chosen == "photo" and not targets:
         raise typer.BadParameter("give at least one target, such as --pupil-ratio 55")
     if mask and mask.resolve() == output.resolve():
         raise typer.BadParameter("--mask and --output must be different files")
@@ -96,30 +81,16 @@ def edit(
     source: Source = seed or 0
     if image:
         source = limbal.Latent.load(image, weights) if inverted else limbal.read_image(image)
-    elif drawn:
+    elif chosen == "stylegan":
         with naming(weights or "Limbal's generator"):
-            source = limbal.StyleGANDecoder(
-                weights,
-                seed or 0,
-                space=(space or Space.Z).value,
-                truncation=1.0 if truncation is None else truncation,
-                label=label,
-                fit=(fit or Fit.STRETCH).value,
-            )
+            source = limbal.StyleGANDecoder(weights, seed or 0, **drawing)
     with naming(image or f"seed {seed}"):
         result = limbal.edit(
             source,
-            pupil_ratio=pupil_ratio,
-            pupil_radius=pupil_radius,
-            iris_radius=iris_radius,
-            sharpness=sharpness,
-            eyelid_opening=eyelid_opening,
-            gaze=gaze,
-            gaze_vertical=gaze_vertical,
-            roll=roll,
-            turn=turn.value,
+            **targets,
+            turn=turn,
             gate=gate,
-            solver=solver.value,
+            solver=solver,
             weights=limbal.LossWeights(
                 attribute_weight, identity_weight * identity_loss, mask_weight, eyelid_weight, pull
             ),

@@ -36,7 +36,7 @@ def evaluate(
     as_json: AsJson = False,
     force: Force = False,
 ) -> None:
-    """Measure error rates on a labelled data set, and write a report. If it is stopped, the same command carries on.
+    """Report error rates on a labelled data set. If it is stopped, the same command carries on.
 
     Example: limbal evaluate frontal.csv --probes turned.csv -o results
     """

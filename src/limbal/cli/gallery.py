@@ -1,7 +1,6 @@
 from dataclasses import asdict
-from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
@@ -28,18 +27,7 @@ if TYPE_CHECKING:
 
 app = typer.Typer(help="List or remove the subjects of a gallery.", no_args_is_help=True, rich_markup_mode=None)
 
-
-class Side(StrEnum):
-    L = "L"
-    R = "R"
-    LEFT = "left"
-    RIGHT = "right"
-
-    @property
-    def letter(self) -> str:
-        return self.name[0]
-
-
+Side = Literal["L", "R", "left", "right"]
 GalleryPath = Annotated[Path, typer.Argument(help="The gallery's file.")]
 
 
@@ -157,7 +145,7 @@ def remove(
     """
     from limbal.recognition.gallery_file import GalleryFile
 
-    letter = eye.letter if eye else None
+    letter = eye[0].upper() if eye else None
     count = GalleryFile(gallery).remove(subject, letter)
     text = f"removed {_templates(count)} of {_who(subject, letter)}"
     show({"subject": subject, "eye": letter, "removed": count}, text, as_json)
@@ -174,7 +162,7 @@ def _entries(data: list[Path], subject: str | None, eye: Side | None, pattern: s
         return [entry for source in data for entry in read_dataset(source, pattern)]
     if pattern or not subject.strip():
         raise typer.BadParameter("--subject cannot be blank or go with --pattern")
-    return [Entry(path, path.as_posix(), subject, eye.letter if eye else "") for path in find_images(data)]
+    return [Entry(path, path.as_posix(), subject, eye[0].upper() if eye else "") for path in find_images(data)]
 
 
 def _verdict(found: "Identification") -> str:

@@ -1,29 +1,22 @@
-from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from limbal.cli.common import AsJson, Force, SegmenterFile, printable, show
-from limbal.cli.generators import Fit, FitOption, GeneratorFile, Label, Space
+from limbal.cli.generators import FitOption, GeneratorFile, Label
+from limbal.editing.choices import Method, Space
 from limbal.errors import naming
-
-
-class Method(StrEnum):
-    TEXTURE = "texture"
-    OPTIMISE = "optimise"
-    ENCODER = "encoder"
-    HYBRID = "hybrid"
 
 
 def invert(
     image: Annotated[Path, typer.Argument(help="The image to invert.")],
     output: Annotated[Path, typer.Option("--output", "-o", help="The latent to write, which `limbal edit` takes.")],
-    method: Annotated[Method, typer.Option(help="Only texture keeps the identity.")] = Method.TEXTURE,
+    method: Annotated[Method, typer.Option(help="Only texture keeps the identity.")] = "texture",
     picture: Annotated[Path | None, typer.Option(help="Also write the image that the latent shows.")] = None,
     weights: GeneratorFile = None,
     encoder: Annotated[Path | None, typer.Option(help="Weights from `limbal train encoder`.")] = None,
-    space: Annotated[Space, typer.Option(help="The latent space.")] = Space.W,
+    space: Annotated[Space, typer.Option(help="The latent space.")] = "w",
     steps: Annotated[int, typer.Option(min=1, help="Of each optimisation.")] = 50,
     label: Label = None,
     fit: FitOption = None,
@@ -49,12 +42,12 @@ def invert(
         result = limbal.invert(
             limbal.read_image(image),
             weights,
-            method=method.value,
-            space=space.value,
+            method=method,
+            space=space,
             steps=steps,
             encoder=encoder,
             label=label,
-            fit=(fit or Fit.STRETCH).value,
+            fit=fit or "stretch",
             segmenter=limbal.Segmenter(segmenter),
         )
     result.latent.save(output, force=force)

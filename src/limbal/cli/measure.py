@@ -30,7 +30,7 @@ def measure(
     force: Force = False,
     as_json: AsJson = False,
 ) -> None:
-    """Measure eyes, and judge their images by the ten ISO/IEC 29794-6 quality metrics.
+    """Measure eyes, and their images' ISO/IEC 29794-6 quality.
 
     Example: limbal measure eyes/ --csv quality.csv --overlays overlays/
     """

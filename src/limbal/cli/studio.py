@@ -10,7 +10,7 @@ def studio(
     port: Annotated[int, typer.Option(min=0, max=65535, help="The port to listen on; 0 takes any free one.")] = 0,
     browser: Annotated[bool, typer.Option(help="Open the page in a web browser.")] = True,
 ) -> None:
-    """Edit eyes with sliders, and compare two, on a web page that only this computer can reach.
+    """Edit and compare eyes on a web page. Only this computer can reach it.
 
     Example: limbal studio --port 8400
     """

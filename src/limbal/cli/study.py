@@ -3,9 +3,10 @@ from typing import Annotated, Any
 
 import typer
 
-from limbal.cli.common import AsJson, Device, Workers, complain, printable, show
-from limbal.cli.edit import DecoderName, Fit, SolverName
+from limbal.cli.common import AsJson, Device, SolverOption, Workers, complain, given, printable, show
+from limbal.cli.generators import FitOption, GeneratorFile, Label, Truncation
 from limbal.cli.train.common import Bfloat16, Seed, Width
+from limbal.editing.choices import DecoderName
 
 Replace = Annotated[bool, typer.Option("--force", help="Replace the study or the files that the folder holds.")]
 
@@ -29,7 +30,7 @@ def off_angle(
     as_json: AsJson = False,
     force: Replace = False,
 ) -> None:
-    """Compare Pix2Pix with elliptical unwrapping from −50° to +50°, over five folds of subjects.
+    """Compare Pix2Pix with elliptical unwrapping. Gazes run from −50° to +50°, over five folds of subjects.
 
     Example: limbal study off-angle -o study --scale 0.1
     """
@@ -50,11 +51,11 @@ def traversal(
     output: Annotated[Path, typer.Option("--output", "-o", help="The folder for report.html and the rest.")],
     images: Annotated[Path | None, typer.Argument(help="For the photo decoder: a folder of images.")] = None,
     decoder: Annotated[DecoderName | None, typer.Option(help="[default: photo for images, or else stylegan]")] = None,
-    weights: Annotated[Path | None, typer.Option(help="For stylegan: a generator. [default: the shipped one]")] = None,
-    truncation: Annotated[float | None, typer.Option(help="For stylegan, as in `limbal edit`.")] = None,
-    label: Annotated[int | None, typer.Option(min=0, help="For stylegan, as in `limbal edit`.")] = None,
-    fit: Annotated[Fit | None, typer.Option(help="For stylegan, as in `limbal edit`.")] = None,
-    solver: Annotated[SolverName, typer.Option(help="adam is the paper's.")] = SolverName.GAUSS_NEWTON,
+    weights: GeneratorFile = None,
+    truncation: Truncation = None,
+    label: Label = None,
+    fit: FitOption = None,
+    solver: SolverOption = "gauss-newton",
     max_steps: Annotated[int, typer.Option(min=1, help="The most steps for each edit.")] = 2000,
     scale: Annotated[float, typer.Option(help="The share of the edits, up to 1.")] = 1.0,
     gate: Annotated[bool, typer.Option(help="Skip seeds that fail the quality gate.")] = True,
@@ -62,27 +63,23 @@ def traversal(
     as_json: AsJson = False,
     force: Replace = False,
 ) -> None:
-    """Edit four attributes of ten eyes, with and without the identity loss, and see whether they still match.
+    """See whether edited eyes still match. It edits four attributes of ten, with and without the identity loss.
 
     Example: limbal study traversal -o study --scale 0.1
     """
     _check_scale(scale)
-    decoder = decoder or (DecoderName.PHOTO if images else DecoderName.STYLEGAN)
-    options = {"weights": weights, "truncation": truncation, "label": label, "fit": fit and fit.value}
-    given: dict[str, Any] = {name: value for name, value in options.items() if value is not None}
-    if (decoder == DecoderName.PHOTO) != bool(images):
+    decoder = decoder or ("photo" if images else "stylegan")
+    options = given(weights=weights, truncation=truncation, label=label, fit=fit)
+    if (decoder == "photo") != bool(images):
         raise typer.BadParameter("the photo decoder takes a folder of IMAGES, and the others take none")
     if images and output.resolve().is_relative_to(images.resolve()):
         raise typer.BadParameter("--output must be outside IMAGES, or a resumed study would take its own pictures")
-    if given and decoder != DecoderName.STYLEGAN:
-        raise typer.BadParameter(f"--{next(iter(given))} goes with --decoder stylegan")
+    if options and decoder != "stylegan":
+        raise typer.BadParameter(f"--{next(iter(options))} goes with --decoder stylegan")
     from limbal.evaluation.traversal import Plan, Sources, report
 
-    if images:
-        sources = Sources.photo(images)
-    else:
-        sources = Sources.eye() if decoder == DecoderName.EYE else Sources.stylegan(**given)
-    record = report.study(Plan(sources, scale, solver.value, max_steps, gate), output, workers=workers, force=force)
+    sources = Sources.photo(images) if images else Sources.eye() if decoder == "eye" else Sources.stylegan(**options)
+    record = report.study(Plan(sources, scale, solver, max_steps, gate), output, workers=workers, force=force)
     for reason in [] if images else record["skipped"]:
         complain(f"skipped {reason}")
     _finish(record, report.summary(record), record["skipped"] if images else [], output, as_json)

@@ -14,7 +14,7 @@ def template(
     unwrap: UnwrapName = "ray-traced",
     force: Force = False,
 ) -> None:
-    """Save an iris's template, which compare, enroll and identify take in place of the image.
+    """Save an iris's template. Compare, enroll and identify take it in place of the image.
 
     Example: limbal template eye.png -o eye.template
     """

@@ -14,7 +14,8 @@ from limbal.datasets.folder import IMAGES, MANIFEST, MASKS, Part, Row, SetFolder
 from limbal.datasets.sources import check_counts, number_of, read_sources
 from limbal.datasets.variants import draw_variant
 from limbal.datasets.variation import Values, Variation
-from limbal.editing.editor import Edit, Editor, Turn, check_turn
+from limbal.editing.choices import Turn, check_turn
+from limbal.editing.editor import Edit, Editor
 from limbal.errors import FileError, LimbalError
 from limbal.io.images import read_image
 from limbal.io.manifests import Entry

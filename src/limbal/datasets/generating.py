@@ -18,7 +18,7 @@ from limbal.datasets.folder import Part, SetFolder, Summary
 from limbal.datasets.register import Register
 from limbal.datasets.sources import check_counts
 from limbal.datasets.variation import Values, Variation
-from limbal.editing.editor import Turn, check_turn
+from limbal.editing.choices import Turn, check_turn
 from limbal.editing.gate import QualityError, check_quality
 from limbal.errors import LimbalError, NoIrisError
 from limbal.eye.looks import DEFAULT_LOOK, look_named

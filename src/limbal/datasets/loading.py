@@ -17,7 +17,8 @@ from limbal.analysis.segmenter import Segmenter
 from limbal.datasets.sources import check_counts
 from limbal.datasets.variants import draw_variant
 from limbal.datasets.variation import Values, Variation
-from limbal.editing.editor import Editor, Turn, check_turn
+from limbal.editing.choices import Turn, check_turn
+from limbal.editing.editor import Editor
 from limbal.errors import LimbalError
 from limbal.io.images import as_image, read_image
 from limbal.io.manifests import read_dataset

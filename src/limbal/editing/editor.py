@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from pathlib import Path
-from typing import Any, Literal, get_args
+from typing import Any
 
 import numpy as np
 import torch
@@ -20,6 +20,7 @@ from limbal.analysis.overlay import mask_image
 from limbal.analysis.resampling import to_array, to_tensor
 from limbal.analysis.segmentation import Segmentation
 from limbal.analysis.segmenter import Segmenter, default_segmenter
+from limbal.editing.choices import Turn, check_turn
 from limbal.editing.decoders import Decoder
 from limbal.editing.gate import check_quality
 from limbal.editing.goals import goals_for
@@ -40,7 +41,6 @@ LARGEST_EDIT = 20_000_000  # pixels
 INVENTED = 128  # its grey in an edit's mask
 
 Source = np.ndarray | int | Decoder
-Turn = Literal["camera", "eye"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -182,11 +182,6 @@ def edit(
 _own, _request = (list(inspect.signature(function).parameters.values()) for function in (edit, Editor.edit))
 _parameters = [_own[0], *_request[1:], *_own[1:-1]]
 edit.__signature__ = inspect.signature(edit).replace(parameters=_parameters)  # type: ignore[attr-defined]
-
-
-def check_turn(turn: str) -> None:
-    if turn not in get_args(Turn):
-        raise LimbalError(f"expected to turn the camera or the eye, got {turn!r}")
 
 
 @torch.no_grad()

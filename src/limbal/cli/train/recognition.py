@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from limbal.cli.common import Device, Force, complain
+from limbal.cli.common import Device, Force, checking_usage, complain
 from limbal.cli.train.common import BatchSize, Bfloat16, Output, Seed, Steps, Width, run
 
 
@@ -20,7 +20,7 @@ def segmenter(
     bfloat16: Bfloat16 = False,
     force: Force = False,
 ) -> None:
-    """Train the segmenter on simulated eyes, or fine-tune it on your images and masks.
+    """Train or fine-tune the segmenter. It learns from simulated eyes, and with --data from your images and masks.
 
     Example: limbal train segmenter -o segmenter.safetensors
     """
@@ -44,7 +44,7 @@ def matcher(
     bfloat16: Bfloat16 = False,
     force: Force = False,
 ) -> None:
-    """Train the learned matcher on simulated eyes, with a triplet loss.
+    """Train the learned matcher. It learns from simulated eyes, with a triplet loss.
 
     Example: limbal train matcher -o matcher.safetensors
     """
@@ -83,7 +83,6 @@ def frontalizer(
 
     Example: limbal train frontalizer -o frontalizer.safetensors
     """
-    from limbal.errors import LimbalError
     from limbal.io.files import refuse_overwrite
     from limbal.recognition.pix2pix import Architecture
     from limbal.recognition.unwrapping import NEARLY_FRONTAL
@@ -92,11 +91,9 @@ def frontalizer(
 
     if gaze is not None and not abs(gaze) >= NEARLY_FRONTAL:
         raise typer.BadParameter(f"--gaze must be at least {NEARLY_FRONTAL:g}° from frontal")
-    try:
+    with checking_usage():
         losses = known_losses(loss or (PAPER_LOSSES if paper else DEFAULT_LOSSES))
         architecture = Architecture.choose(paper=paper, width=width, square=square, one_angle=bool(gaze), base=base)
-    except LimbalError as error:
-        raise typer.BadParameter(str(error)) from error
     refuse_overwrite(output, force)
     pairs, failures = read_pairs(data, gaze, base) if data else (SimulatedPairs(gaze, base, seed), [])
     for failure in failures:
@@ -109,7 +106,7 @@ def frontalizer(
 def filters(
     output: Output, eyes: Annotated[int, typer.Option(min=1)] = 200, seed: Seed = 0, force: Force = False
 ) -> None:
-    """Learn the identity term's ICA filters from simulated eyes.
+    """Learn the identity term's ICA filters. They come from simulated eyes.
 
     Example: limbal train filters -o filters.safetensors
     """

@@ -8,8 +8,8 @@ from typing import Annotated
 
 import typer
 
-from limbal.cli.common import Device, Force, Workers, complain
-from limbal.cli.generators import Fit, FitOption, GeneratorFile
+from limbal.cli.common import Device, Force, Workers, checking_usage, complain
+from limbal.cli.generators import FitOption, GeneratorFile
 from limbal.cli.train.common import BatchSize, Bfloat16, Output, Seed, Steps, run
 
 
@@ -53,10 +53,8 @@ def generator(
     from limbal.training.pool import read_pool, simulated_pool
     from limbal.training.team import joined
 
-    try:
+    with checking_usage():
         shape = Shape.of(int(sides[1]), int(sides[2]), width)
-    except LimbalError as error:
-        raise typer.BadParameter(str(error)) from error
     samples, failures = Path(f"{output}.samples"), list[LimbalError]()
     refuse_overwrite(output, force)
     refuse_overwrite(samples / LATEST, force or checkpoint_of(output).exists())
@@ -89,7 +87,7 @@ def small_generator(
     bfloat16: Bfloat16 = False,
     force: Force = False,
 ) -> None:
-    """Train the generator that comes with Limbal, on simulated eyes. It takes a CPU about an hour.
+    """Train the generator that comes with Limbal. It learns from simulated eyes, and takes a CPU about an hour.
 
     Example: limbal train small-generator -o generator.safetensors --bfloat16
     """
@@ -116,5 +114,5 @@ def encoder(
     from limbal.editing.stylegan.files import generator_from
     from limbal.training.encoder import EncoderRecipe
 
-    recipe = EncoderRecipe(generator_from(weights), steps, batch_size, seed, (fit or Fit.STRETCH).value)
+    recipe = EncoderRecipe(generator_from(weights), steps, batch_size, seed, fit or "stretch")
     run(recipe, output, device, bfloat16, force)

@@ -8,8 +8,9 @@ from typing import Any
 
 import numpy as np
 
+from limbal.editing.choices import Space
 from limbal.editing.editor import Source
-from limbal.editing.stylegan.decoder import Space, StyleGANDecoder
+from limbal.editing.stylegan.decoder import StyleGANDecoder
 from limbal.io.folders import find_images
 from limbal.io.images import read_image
 
