@@ -155,6 +155,19 @@ def test_bad_images_and_misses_are_listed_and_a_mended_image_is_taken_up(sources
     assert [row["source"] for row in table(tmp_path / "out/manifest.csv")] == ["007/L/bad.png", "007/L/é 1.png"]
 
 
+def test_a_changed_source_has_its_variants_replaced(sources, augmented, tmp_path):
+    data, output = shutil.copytree(sources, tmp_path / "data"), shutil.copytree(augmented, tmp_path / "out")
+    changed, other = data / "007/L/é 1.png", data / "=1+1/L/é 1.png"
+    kept = {path: path.stat().st_ino for path in output.glob("*/=1+1/L/*")}
+    shutil.copy(other, changed)
+    assert augment(data, output, vary=GRID, masks=True).images == len(kept) == 4
+    for path in output.glob("images/007/L/*"):
+        assert limbal.compare(limbal.read_image(other), limbal.read_image(path)).match
+    changed.write_text("not a picture")
+    assert augment(data, output, vary=GRID, masks=True).images == 2
+    assert {path: path.stat().st_ino for path in output.rglob("*.png")} == kept
+
+
 def test_a_miss_is_drawn_again_and_a_lost_identity_is_not_kept(sources, tmp_path, monkeypatch):
     image, distances, edit = sources / "007/L/é 1.png", iter([0.45, 0.1, 0.45]), limbal.Editor.edit
     monkeypatch.setattr(

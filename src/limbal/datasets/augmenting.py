@@ -2,21 +2,24 @@
 
 import logging
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import asdict, dataclass
-from hashlib import sha256
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
 
 from limbal.analysis.attributes import ATTRIBUTES
 from limbal.analysis.segmenter import Segmenter, default_segmenter
-from limbal.datasets.folder import IMAGES, MANIFEST, MASKS, Part, Row, SetFolder, Summary
+from limbal.datasets.folder import IMAGES, MASKS, Part, Row, SetFolder, Summary
 from limbal.datasets.sources import check_counts, number_of, read_sources
 from limbal.datasets.variants import draw_variant
 from limbal.datasets.variation import Values, Variation
 from limbal.editing.choices import Turn, check_turn
 from limbal.editing.editor import Edit, Editor
 from limbal.errors import FileError, LimbalError
+from limbal.io.digests import file_digest, short_digest
+from limbal.io.folders import MANIFEST
 from limbal.io.images import read_image
 from limbal.io.manifests import Entry
 from limbal.io.outputs import picture_names
@@ -68,7 +71,7 @@ def augment(
     labels = repr([(entry.key, *entry.identity, entry.session, entry.gaze) for entry in entries])
     settings = {"command": "augment", "vary": variation.settings, "per-image": count, "seed": seed, "turn": turn}
     settings |= {"masks": masks, "segmenter": described(task.segmenter)}
-    settings |= {"data": f"{len(entries)} images, {sha256(labels.encode()).hexdigest()[:12]}"}
+    settings |= {"data": f"{len(entries)} images, {short_digest(labels.encode())}"}
     asked = [f"asked_{name}" for name in variation.settings]
     columns = ["path", "subject", "eye", "session", "gaze", *["mask"] * masks, "source", "identity_distance", *asked]
     columns += [f"measured_{name}" for name in dict.fromkeys([*ATTRIBUTES, *variation.settings])]
@@ -81,21 +84,29 @@ def augment(
 
 
 def _run(task: "_Task", items: Sequence[Item], folder: SetFolder, runner: Runner) -> None:
-    """Do the items that are new or have lost a file. A source that failed is tried again: it may have been mended."""
-    done, failed = set(), {}
+    """Do the items that are new, have lost a file, or whose source has changed. One that failed is tried again."""
+    done, failed, outdated, digest_of = set(), {}, [], lru_cache(1)(file_digest)
     for record in folder.records():
         if "unusable" in record:
             failed[record["item"]] = record["misses"]
-        elif folder.is_whole(record):
+            continue
+        with suppress(FileError):  # A source that cannot be read just now keeps its variants.
+            if record["sha256"] != digest_of(items[record["item"]][0].path):
+                outdated.append(record)
+                continue
+        if folder.is_whole(record):
             done.add(record["item"])
+    for record in outdated:
+        folder.discard(record)
     todo = [number for number in range(len(items)) if number not in done]
-    parts = runner.each(task, [items[number] for number in todo], VARIANT_COST * min(task.count, SHARE))
-    for number, part in zip(todo, tracked(parts, "Augmenting", len(todo)), strict=True):
-        if not isinstance(part, LimbalError):
-            folder.add(number, part)
+    results = runner.each(task, [items[number] for number in todo], VARIANT_COST * min(task.count, SHARE))
+    for number, result in zip(todo, tracked(results, "Augmenting", len(todo)), strict=True):
+        if not isinstance(result, LimbalError):
+            part, digest = result
+            folder.add(number, part, sha256=digest)
             continue
         entry, _, first = items[number]
-        misses = [] if first else [{"source": entry.key, "error": str(part).removeprefix(f"{entry.path}: ")}]
+        misses = [] if first else [{"source": entry.key, "error": str(result).removeprefix(f"{entry.path}: ")}]
         if misses != failed.get(number):
             folder.add(number, Part(misses=misses), unusable=True)
 
@@ -111,8 +122,10 @@ class _Task:
     masks: bool
     segmenter: Segmenter
 
-    def __call__(self, item: Item) -> Part:
-        (entry, name, first), part = item, Part()
+    def __call__(self, item: Item) -> tuple[Part, str]:
+        """The variants, and the digest that their source had before it was read."""
+        entry, name, first = item
+        part, digest = Part(), file_digest(entry.path)
         editor = Editor(read_image(entry.path), turn=self.turn, segmenter=self.segmenter)
         seeds = number_of(entry.key), self.seed
         points = self.variation.plan(np.random.default_rng([0, *seeds]), self.count)
@@ -125,7 +138,7 @@ class _Task:
                 row |= _described(entry, variant.asked, result)
                 mask, digits = result.mask if self.masks else None, len(str(self.count - 1))
                 part.add(f"{name}_{number:0{digits}}", result.image, mask, "Edited by Limbal", row)
-        return part
+        return part, digest
 
 
 def _described(entry: Entry, asked: Mapping[str, float], result: Edit) -> Row:
@@ -156,10 +169,8 @@ def _keep_apart(data: Path, output: Path) -> None:
 
 def _names(entries: Sequence[Entry], output: Path) -> list[str]:
     """Where each image's variants go, below the folder of images and without a suffix."""
-    names, ours = (
-        picture_names([entry.path for entry in entries]),
-        [output.resolve() / IMAGES, output.resolve() / MASKS],
-    )
+    names = picture_names([entry.path for entry in entries])
+    ours = output.resolve() / IMAGES, output.resolve() / MASKS
     for entry in entries:
         if any(map(entry.path.resolve().is_relative_to, ours)):
             raise FileError(f"{output}: cannot write among the sources, such as {entry.path}; choose another folder")

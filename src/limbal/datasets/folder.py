@@ -13,12 +13,13 @@ import numpy as np
 
 from limbal.errors import FileError
 from limbal.io.files import file_errors, read_file, write_file
+from limbal.io.folders import MANIFEST
 from limbal.io.outputs import inside
 from limbal.io.pixels import encode
 from limbal.io.tables import print_table, write_table
 from limbal.jobs.journal import NAME, Journal
 
-IMAGES, MASKS, MANIFEST = "images", "masks", "manifest.csv"
+IMAGES, MASKS = "images", "masks"
 
 Row = dict[str, Any]
 
@@ -88,6 +89,13 @@ class SetFolder:
         for name, data in part.files.items():
             write_file(inside(self.path, Path(name)), data, force=True)
         self.journal.add({"item": item, "rows": part.rows, "misses": part.misses, **kept})
+
+    def discard(self, record: Row) -> None:
+        """Delete a record's files, since making its item again may not replace them all."""
+        self._withdraw_tables()
+        for name in _files_of(record):
+            with file_errors(path := inside(self.path, Path(name)), "remove"):
+                path.unlink(missing_ok=True)
 
     def records(self) -> Iterator[Row]:
         """The latest record of each item, in order."""

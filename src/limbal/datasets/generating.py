@@ -4,7 +4,6 @@ import math
 from base64 import b64decode, b64encode
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from hashlib import sha256
 from pathlib import Path
 
 import numpy as np
@@ -22,7 +21,7 @@ from limbal.editing.choices import Turn, check_turn
 from limbal.editing.gate import QualityError, check_quality
 from limbal.errors import LimbalError, NoIrisError
 from limbal.eye.looks import DEFAULT_LOOK, look_named
-from limbal.io.files import read_file
+from limbal.io.digests import file_digest, short_digest
 from limbal.jobs.journal import described
 from limbal.jobs.parallel import Runner
 from limbal.jobs.progress import tracked
@@ -73,7 +72,7 @@ def generate(
     task = _Task(poses, samples, turn == "camera", look, decoder, gate, masks, recogniser)
     settings = {"command": "generate", "identities": identities, "samples": samples, "seed": seed, **poses.settings}
     settings |= {"turn": turn, "look": look, "decoder": _fingerprint(decoder) if decoder else "eye"}
-    settings |= {"gate": gate, "masks": masks, "avoid": avoid and sha256(read_file(Path(avoid))).hexdigest()[:12]}
+    settings |= {"gate": gate, "masks": masks, "avoid": avoid and file_digest(Path(avoid))[:12]}
     settings |= {"matcher": recogniser.matcher.settings, "segmenter": described(recogniser.segmenter)}
     columns = ["path", "subject", "eye", *["mask"] * masks, "labels", *LABELS]
     with SetFolder(Path(output), settings, columns, "skipped.csv", ["seed", "error"], force) as folder:
@@ -202,4 +201,4 @@ def _fingerprint(decoders: Decoders) -> str:
     """Tells decoders apart by one image, so coarsely that another machine's rounding does not count."""
     decoder = decoders(0)
     greys = F.adaptive_avg_pool2d(decoder(decoder.start).double()[None], (3, 4))
-    return sha256((2550 * greys).round().int().numpy().tobytes()).hexdigest()[:12]
+    return short_digest((2550 * greys).round().int().numpy().tobytes())

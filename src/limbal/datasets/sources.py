@@ -1,11 +1,10 @@
-"""What a job starts from: its images, its numbers, and short names for whatever else decides its output."""
+"""What a job starts from: its images and its numbers."""
 
 from hashlib import sha256
 from pathlib import Path
 
-from limbal.datasets.folder import MANIFEST
 from limbal.errors import FileError, LimbalError
-from limbal.io.folders import SUFFIXES, find_images
+from limbal.io.folders import MANIFEST, SUFFIXES, find_images
 from limbal.io.manifests import Entry, read_dataset
 
 

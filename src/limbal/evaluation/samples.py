@@ -1,12 +1,10 @@
 """What an evaluation keeps of each image."""
 
-import hashlib
 from base64 import b64decode, b64encode
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from io import BytesIO
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -16,7 +14,7 @@ from limbal.analysis.attributes import pupil_ratio
 from limbal.analysis.examination import examine
 from limbal.analysis.resampling import to_tensor
 from limbal.errors import FileError, LimbalError
-from limbal.io.files import reading
+from limbal.io.digests import file_digest
 from limbal.io.images import read_image
 from limbal.io.manifests import Entry
 from limbal.jobs.journal import Journal
@@ -61,8 +59,8 @@ def enrol(
 
 
 @torch.no_grad()
-def _sample(recogniser: Recogniser, entry: Entry) -> tuple[str | None, Sample]:
-    digest = _digest(entry.path)  # first, so that a file that changes meanwhile is examined again
+def _sample(recogniser: Recogniser, entry: Entry) -> tuple[str, Sample]:
+    digest = file_digest(entry.path)  # first, so that a file that changes meanwhile is examined again
     image = to_tensor(read_image(entry.path))
     examination = examine(image, recogniser.segmenter)
     found = examination.found
@@ -73,14 +71,6 @@ def _sample(recogniser: Recogniser, entry: Entry) -> tuple[str | None, Sample]:
         estimated_gaze=float(found.gaze[0]),
         outlines=[edge.points(40).T.numpy().copy() for edge in (found.pupil, found.iris)],
     )
-
-
-def _digest(path: Path) -> str | None:
-    try:
-        with reading(path) as stream:
-            return hashlib.file_digest(stream, "sha256").hexdigest()  # type: ignore[call-overload]
-    except FileError:
-        return None
 
 
 def _record(sample: Sample) -> dict[str, Any]:
@@ -95,10 +85,12 @@ def _recalled(journal: Journal, entries: dict[str, Entry]) -> dict[str, Sample]:
     samples = {}
     for record in tracked(journal, "Checking earlier work"):
         try:
-            if (entry := entries.get(record.get("file", ""))) and record["sha256"] == (_digest(entry.path) or ""):
+            if (entry := entries.get(record.get("file", ""))) and record["sha256"] == file_digest(entry.path):
                 arrays = BytesIO(b64decode(record["arrays"]))
                 features, *outlines = (np.load(arrays, allow_pickle=False) for _ in range(3))
                 samples[record["file"]] = Sample(entry, features, None, record["ratio"], record["gaze"], outlines)
+        except FileError:
+            pass  # It is reported when it is examined again.
         except (EOFError, KeyError, TypeError, ValueError) as error:
             raise journal.damaged() from error
     return samples

@@ -1,12 +1,12 @@
 """What the papers' studies share: a folder from which a stopped one carries on, and the reports in it."""
 
-import hashlib
 import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from limbal.io.digests import short_digest
 from limbal.io.files import file_errors, read_file, write_file
 from limbal.io.outputs import check_outputs
 from limbal.io.weights import shipped
@@ -40,10 +40,6 @@ def write_record(path: Path, record: Mapping[str, Any]) -> None:
     write_file(path, f"{json.dumps(record, indent=2, allow_nan=False)}\n".encode())
 
 
-def digest(data: bytes) -> str:
-    return hashlib.sha256(data).hexdigest()[:12]
-
-
 def shipped_digests(*kinds: str) -> dict[str, str]:
     """Settings that change when a shipped network does."""
-    return {kind: digest(read_file(shipped(kind))) for kind in kinds}
+    return {kind: short_digest(read_file(shipped(kind))) for kind in kinds}

@@ -4,7 +4,6 @@ It is a text file of JSON lines. The first holds the format's version and the jo
 finished item.
 """
 
-import hashlib
 import json
 import os
 import sys
@@ -16,6 +15,7 @@ from typing import Any, Self
 from torch import nn
 
 from limbal.errors import FileError
+from limbal.io.digests import short_digest
 from limbal.io.files import file_errors, refuse_overwrite
 
 VERSION = 1
@@ -151,5 +151,5 @@ def described(stage: object) -> str:
     for network in getattr(stage, "__dict__", {}).values():
         if isinstance(network, nn.Module):
             weights = b"".join(tensor.numpy().tobytes() for tensor in network.state_dict().values())
-            words.append(hashlib.sha256(weights).hexdigest()[:12])
+            words.append(short_digest(weights))
     return " ".join(words)

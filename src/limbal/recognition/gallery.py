@@ -12,7 +12,7 @@ import numpy as np
 from joblib import cpu_count
 
 from limbal.errors import LimbalError, naming
-from limbal.io.files import read_file
+from limbal.io.digests import file_digest
 from limbal.io.manifests import Entry
 from limbal.jobs.parallel import Runner
 from limbal.recognition.gallery_file import GalleryFile, Identity, Label
@@ -145,4 +145,4 @@ class Gallery:
 def _describe(entry: Entry) -> tuple[Label, bytes]:
     """The entry's label and the digest of its file. Content, not a path, tells whether a file is enrolled."""
     with naming(entry.path):
-        return Label(entry.subject, entry.eye, entry.key), hashlib.sha256(read_file(entry.path)).digest()
+        return Label(entry.subject, entry.eye, entry.key), bytes.fromhex(file_digest(entry.path))

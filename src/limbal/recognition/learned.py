@@ -3,7 +3,6 @@
 It shares no filter with the iris code or the identity term, so it can judge an edit independently of both.
 """
 
-import hashlib
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +12,7 @@ from torch import Tensor, nn
 
 from limbal.analysis.network import block, fold_batch_norm
 from limbal.analysis.strips import ANGLES, ROWS, Strip
+from limbal.io.digests import short_digest
 from limbal.io.files import read_file
 from limbal.io.weights import load_network, shipped
 from limbal.jobs.batching import run_network
@@ -73,7 +73,7 @@ class LearnedMatcher:
         self.network = Embedder()
         load_network(self.network, path, "matcher")
         fold_batch_norm(self.network)
-        self.settings = f"learned-1-{hashlib.sha256(read_file(path)).hexdigest()[:12]}"
+        self.settings = f"learned-1-{short_digest(read_file(path))}"
 
     def encode(self, strip: Strip) -> np.ndarray:
         cells = run_network(self.network, strip.pixels.detach()[None], strip.mask.detach()[None])[0]

@@ -23,6 +23,7 @@ from limbal.analysis.resampling import to_tensor, view
 from limbal.analysis.segmenter import SEARCH_SIZES, Segmenter
 from limbal.analysis.shapes import Ellipse
 from limbal.errors import FileError, LimbalError, NoIrisError
+from limbal.io.digests import short_digest
 from limbal.io.files import read_file
 from limbal.io.images import read_image
 from limbal.io.manifests import read_masks_manifest
@@ -61,7 +62,7 @@ class FineTuningRecipe(Recipe):
     @property
     def settings(self) -> dict[str, Any]:
         data = b"".join(example.digest for example in self.examples)
-        return super().settings | {"data": _digest(data), "start": _digest(read_file(self.start))}
+        return super().settings | {"data": short_digest(data), "start": short_digest(read_file(self.start))}
 
     def phases(self) -> list[Phase]:
         self.network = self.simulated.phases()[0].module
@@ -171,7 +172,3 @@ def _hole(mask: np.ndarray, hull: np.ndarray, iris: Ellipse) -> Ellipse:
 def _filled(corners: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
     """1 within a convex polygon and 0 elsewhere."""
     return cv2.fillConvexPoly(np.zeros(shape, np.uint8), np.ascontiguousarray(corners.round(), np.int32), 1)
-
-
-def _digest(data: bytes) -> str:
-    return sha256(data).hexdigest()[:16]

@@ -1,6 +1,5 @@
 """What a frontaliser learns from: off-angle strips, each with a frontal strip of the same eye."""
 
-import hashlib
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -19,6 +18,7 @@ from limbal.analysis.examination import Examination, examine
 from limbal.analysis.resampling import to_tensor
 from limbal.analysis.strips import ANGLES
 from limbal.errors import FileError, LimbalError, NoIrisError, naming
+from limbal.io.digests import short_digest
 from limbal.io.images import read_image
 from limbal.io.manifests import Entry, read_dataset
 from limbal.jobs.parallel import run_each
@@ -81,7 +81,7 @@ class FixedPairs:
     @cached_property
     def name(self) -> str:
         codes = b"".join(view.codes.tobytes() for pair in self.pairs for view in pair[:2])
-        return f"{len(self.pairs)} pairs, {hashlib.sha256(codes).hexdigest()[:12]}"
+        return f"{len(self.pairs)} pairs, {short_digest(codes)}"
 
     def draw(self, rng: Generator, step: int, count: int) -> list[Pair]:
         return [self.pairs[index] for index in rng.integers(len(self.pairs), size=count)]

@@ -14,8 +14,9 @@ from limbal.evaluation.metrics import Curve
 from limbal.evaluation.off_angle.plan import MODELLED, Plan
 from limbal.evaluation.off_angle.study import Results, Trial, run_study
 from limbal.evaluation.page import write_page
-from limbal.evaluation.studies import digest, private_folder, study_journal, write_record
+from limbal.evaluation.studies import private_folder, study_journal, write_record
 from limbal.evaluation.summary import percent
+from limbal.io.digests import short_digest
 
 VERSION = 1
 METHODS = {
@@ -34,7 +35,7 @@ def study(
     """Run or resume the study, write whichever of its files are missing, and return its figures."""
     page, figures, settings = folder / "report.html", folder / "results.json", plan.settings()
     with study_journal(folder, settings, [page, figures], [], force):
-        cache = private_folder(folder / "cache") / digest(json.dumps(settings).encode())  # never another run's
+        cache = private_folder(folder / "cache") / short_digest(json.dumps(settings).encode())  # never another run's
         results = run_study(plan, cache, device=device, workers=workers)
         record = {"version": VERSION, "settings": settings} | _record(results)
         if not figures.exists():

@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 
 from limbal.evaluation.page import write_page
 from limbal.evaluation.plots import pixels
-from limbal.evaluation.studies import digest, shipped_digests, study_journal, write_record
+from limbal.evaluation.studies import shipped_digests, study_journal, write_record
 from limbal.evaluation.summary import percent
 from limbal.evaluation.traversal import figures
 from limbal.evaluation.traversal.metrics import AGREEMENT, between_starts, grouped
@@ -18,6 +18,7 @@ from limbal.evaluation.traversal.outcomes import Outcome
 from limbal.evaluation.traversal.plan import Plan, requests
 from limbal.evaluation.traversal.results import Results, run_edits
 from limbal.evaluation.traversal.starts import Start, choose_starts
+from limbal.io.digests import short_digest
 from limbal.io.files import refuse_overwrite, write_file
 from limbal.io.pixels import encode
 from limbal.io.tables import write_table
@@ -63,7 +64,7 @@ def _settings(plan: Plan, starts: list[Start]) -> dict[str, Any]:
         "solver": plan.solver,
         "max_steps": plan.max_steps,
         "gate": plan.is_gated,
-        "starting_images": digest(b"".join(b"%d%s" % (start.seed, start.image.tobytes()) for start in starts)),
+        "starting_images": short_digest(b"".join(b"%d%s" % (start.seed, start.image.tobytes()) for start in starts)),
         **shipped_digests("segmenter", "matcher", "filters"),
     }
 
