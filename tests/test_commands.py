@@ -73,6 +73,21 @@ def test_wrong_usage_exits_with_2(limbal_command, picture, monkeypatch, argument
     assert limbal_command("edit", "-o", "out.png", *arguments.split()).status == 2
 
 
+@pytest.mark.parametrize(
+    ("option", "name", "hint"),
+    [("--matcher", "gabbor", "gabor, learned"), ("--unwrap", "raytraced", "ray-traced"), ("--matcher", "", "folder")],
+)
+def test_a_misspelt_name_is_answered_with_the_right_ones(picture, limbal_command, option, name, hint):
+    result = limbal_command("compare", picture, picture, option, name)
+    assert result.status == 1 and result.err.count("\n") == 1 and name in result.err and hint in result.err
+
+
+def test_not_even_force_lets_an_inversion_replace_its_photograph(picture, limbal_command):
+    for outputs in ["-o", picture], ["-o", picture.with_name("latent"), "--picture", picture]:
+        result = limbal_command("invert", picture, *outputs, "--force")
+        assert result.status == 1 and "one of the inputs" in result.err
+
+
 def test_the_demo_page_shows_every_edit_matching(tmp_path, limbal_command):
     assert limbal_command("demo", "-o", tmp_path).status == 0
     page = (tmp_path / "index.html").read_text()

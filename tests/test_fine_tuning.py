@@ -17,20 +17,20 @@ from limbal.training.fine_tuning import Example, FineTuningRecipe, product_loss
 
 
 @cache
-def lit_on_axis(seed):
-    """An eye with a bright pupil, which the simulator's views never have, the same with a dark one, and its mask."""
+def new_look(seed):
+    """The negative of an eye, which is like no view that the segmenter has learnt, the eye itself, and its mask."""
     scene = sample(seed)
     camera = replace(scene.camera, width=320, height=240, x=150, y=125, scale=scene.camera.scale / 2, defocus=0.3)
-    dark = replace(scene, camera=camera)
-    bright, truth = replace(dark, textures=replace(dark.textures, pupil=0.85)), regions(dark)
+    scene = replace(scene, camera=camera)
+    image, truth = to_array(render(scene)), regions(scene)
     mask = truth.iris * (1 - truth.pupil) * truth.below_upper_lid * truth.above_lower_lid > 0.5
-    return to_array(render(bright)), to_array(render(dark)), mask.byte().numpy()
+    return 255 - image, image, mask.byte().numpy()
 
 
 @pytest.fixture
 def manifest(tmp_path):
     for seed, white in enumerate([1, 255, 1, 255]):
-        image, _, mask = lit_on_axis(seed)
+        image, _, mask = new_look(seed)
         limbal.write_image(tmp_path / f"{seed}.png", image, note="")
         limbal.write_image(tmp_path / f"mask{seed}.png", white * mask, note="")
     (tmp_path / "masks.csv").write_text("path,mask\n" + "".join(f"{seed}.png,mask{seed}.png\n" for seed in range(4)))
@@ -46,13 +46,13 @@ def overlap(segmenter, image, mask):
 
 
 def test_a_new_look_is_learnt_and_the_old_one_kept(manifest, tmp_path):
-    loop.train(FineTuningRecipe(manifest, steps=30, batch_size=4), tmp_path / "tuned.safetensors")
-    held_out = [lit_on_axis(seed) for seed in (16, 17, 18)]
+    loop.train(FineTuningRecipe(manifest, steps=50, batch_size=4), tmp_path / "tuned.safetensors")
+    held_out = [new_look(seed) for seed in range(16, 21)]
     (new_before, old_before), (new_after, old_after) = (
         np.mean([[overlap(segmenter, image, mask) for image in images] for *images, mask in held_out], axis=0)
         for segmenter in (limbal.Segmenter(), limbal.Segmenter(tmp_path / "tuned.safetensors"))
     )
-    assert new_after > max(0.75, new_before + 0.1) and old_after > old_before - 0.05
+    assert new_before < 0.2 and new_after > 0.75 and old_after > old_before - 0.05
 
 
 def test_the_product_loss_is_the_cross_entropy_of_the_product():
@@ -68,7 +68,7 @@ def test_where_the_segmenter_fails_the_mask_gives_the_crop(manifest, tmp_path):
     def failing(image):
         raise limbal.NoIrisError
 
-    _, _, mask = lit_on_axis(0)
+    _, _, mask = new_look(0)
     specked = mask.copy()
     specked[5:8, 5:8] = 1
     limbal.write_image(tmp_path / "specked.png", specked, note="")
@@ -97,7 +97,7 @@ def test_a_run_resumes_exactly_but_not_on_changed_data(manifest, tmp_path, monke
     monkeypatch.setattr(loop, "CHECKPOINT_SECONDS", 0)
     with pytest.raises(KeyboardInterrupt):
         run("resumed", stop)
-    _, _, mask = lit_on_axis(0)
+    _, _, mask = new_look(0)
     limbal.write_image(tmp_path / "mask0.png", np.roll(mask, 1), note="", force=True)
     with pytest.raises(limbal.FileError, match="this run began with"):
         run("resumed")
@@ -110,6 +110,6 @@ def test_a_run_resumes_exactly_but_not_on_changed_data(manifest, tmp_path, monke
     [(lambda mask: mask[::2, ::2], "160×120 pixels"), (lambda mask: 0 * mask, "empty"), (lambda m: 1 - m, "white in")],
 )
 def test_a_wrong_mask_is_named(manifest, tmp_path, spoil, cause):
-    limbal.write_image(tmp_path / "mask0.png", spoil(lit_on_axis(0)[2]), note="", force=True)
+    limbal.write_image(tmp_path / "mask0.png", spoil(new_look(0)[2]), note="", force=True)
     with pytest.raises(limbal.FileError, match=f"mask0.png: the mask is {cause}"):
         loop.train(FineTuningRecipe(manifest, steps=1), tmp_path / "tuned.safetensors")

@@ -14,7 +14,7 @@ import limbal
 from limbal import LimbalError, Recogniser, Template
 from limbal.io.manifests import Entry
 from limbal.recognition import gallery as gallery_module
-from limbal.recognition import gallery_file
+from limbal.recognition import gallery_file, hamming
 from limbal.recognition.gallery import Gallery
 from limbal.recognition.gallery_file import GalleryFile, Identity, Label
 from limbal.recognition.matchers import GaborMatcher
@@ -141,6 +141,16 @@ def test_wrong_usage_makes_no_gallery(path, data, limbal_command, arguments):
     assert not path.exists()
 
 
+@pytest.mark.parametrize(
+    ("labels", "status"), [("007,L 007,R", 2), ("007,L 008,L", 2), ("007,L 007,left", 0), (", ,", 0)]
+)
+def test_a_subject_never_merges_the_identities_of_a_manifest(path, data, limbal_command, labels, status):
+    first, second = labels.split()
+    (data / "007/manifest.csv").write_text(f"path,subject,eye\nL/1.png,{first}\nR/1.png,{second}")
+    assert limbal_command("enroll", path, data, "--subject", "ann").status == status
+    assert not path.exists() if status else GalleryFile(path).identities() == [Identity("ann", "", 3)]
+
+
 @pytest.mark.parametrize("subject", ["'; DROP TABLE templates; --", "%", "1e3", "a\n\x1b[2J", os.fsdecode(b"\xe9")])
 def test_a_subject_stays_text(path, gallery, limbal_command, subject):
     gallery.enroll(code(0), subject)
@@ -201,6 +211,8 @@ def test_a_search_loads_one_copy_and_only_after_a_change(gallery, monkeypatch):
         gallery.identify(code(0), threads=1, keep=keep)
         return (tracemalloc.get_traced_memory()[1] - before) / (1000 * code(0).features.nbytes)
 
+    monkeypatch.setattr(hamming, "FEW_PAIRS", 0)
+    monkeypatch.setattr(hamming, "BLOCK", 50)  # as small beside this gallery as it is beside a large one
     limbal.compare(code(0), code(0))  # loads the kernel
     fill(gallery, range(1000))
     monkeypatch.setattr(gallery_file, "PART", 50)

@@ -153,7 +153,7 @@ def remove(
 
 def _entries(data: list[Path], subject: str | None, eye: Side | None, pattern: str | None) -> list["Entry"]:
     from limbal.io.folders import SUFFIXES, find_images
-    from limbal.io.manifests import Entry, read_dataset
+    from limbal.io.manifests import Entry, listed_identities, read_dataset
     from limbal.recognition.templates import is_template
 
     if subject is None:
@@ -162,7 +162,13 @@ def _entries(data: list[Path], subject: str | None, eye: Side | None, pattern: s
         return [entry for source in data for entry in read_dataset(source, pattern)]
     if pattern or not subject.strip():
         raise typer.BadParameter("--subject cannot be blank or go with --pattern")
-    return [Entry(path, path.as_posix(), subject, eye[0].upper() if eye else "") for path in find_images(data)]
+    paths = find_images(data)
+    for folder in filter(Path.is_dir, data):
+        if (count := len(listed_identities(folder))) > 1:
+            raise typer.BadParameter(
+                f"--subject is for one iris, and {printable(str(folder))} has a manifest of {count}"
+            )
+    return [Entry(path, path.as_posix(), subject, eye[0].upper() if eye else "") for path in paths]
 
 
 def _verdict(found: "Identification") -> str:

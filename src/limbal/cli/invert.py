@@ -32,12 +32,12 @@ def invert(
         raise typer.BadParameter("--picture and --output must be different files")
 
     import limbal
-    from limbal.io.files import refuse_overwrite
-    from limbal.io.images import check_writable
+    from limbal.io.images import format_of
+    from limbal.io.outputs import check_outputs
 
-    refuse_overwrite(output, force)
+    check_outputs(filter(None, (output, picture)), [image], force)
     if picture:
-        check_writable(picture, force)
+        format_of(picture, noted=True)
     with naming(image):
         result = limbal.invert(
             limbal.read_image(image),

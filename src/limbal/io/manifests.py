@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from os.path import normpath
 from pathlib import Path
@@ -11,7 +12,7 @@ from limbal.errors import FileError
 from limbal.io.files import file_errors
 from limbal.io.folders import MANIFEST, MANIFEST_COLUMNS, SUFFIXES, find_images
 from limbal.io.layouts import parse_paths
-from limbal.io.tables import file_in, read_table
+from limbal.io.tables import OtherTableError, file_in, read_table
 
 _EYES = {"l": "L", "left": "L", "os": "L", "r": "R", "right": "R", "od": "R", "": ""}
 
@@ -51,6 +52,16 @@ def read_masks_manifest(source: Path) -> list[tuple[Path, Path]]:
         (_file(source, line, row, "path"), _file(source, line, row, "mask"))
         for line, row in read_table(source, ("path", "mask"))
     ]
+
+
+def listed_identities(folder: Path) -> set[tuple[str, str]]:
+    """The identities that the manifests in and under a folder name. Another tool's manifest names none."""
+    rows = []
+    with file_errors(folder, "read"):
+        for manifest in folder.rglob(MANIFEST):
+            with suppress(OtherTableError):
+                rows += [row for _, row in read_table(manifest, MANIFEST_COLUMNS) if row["subject"]]
+    return {(normalize("NFC", row["subject"]), _EYES.get(row["eye"].lower(), row["eye"])) for row in rows}
 
 
 def _read_folder(folder: Path, pattern: str | None) -> list[Entry]:

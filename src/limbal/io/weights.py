@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -11,7 +12,7 @@ from safetensors import SafetensorError, safe_open
 from torch import Tensor, nn
 
 from limbal.errors import FileError
-from limbal.io.files import reading, write_file
+from limbal.io.files import file_errors, reading, write_file
 
 VERSION = 1
 _TYPES = {"F16", "BF16", "F32", "F64", "BOOL", "U8", "I8", "I16", "I32", "I64"}  # those that PyTorch fully supports
@@ -20,6 +21,14 @@ _TYPES = {"F16", "BF16", "F32", "F64", "BOOL", "U8", "I8", "I16", "I32", "I64"} 
 def shipped(kind: str) -> Path:
     """Return the path of the weights that come with the package."""
     return Path(__file__).parents[1] / "weights" / f"{kind}.safetensors"
+
+
+def weights_file(text: str, names: Iterable[str]) -> Path:
+    """The path given to an option that also takes these `names`. One that is missing may be a misspelt name."""
+    with file_errors(path := Path(text), "read"):
+        if not path.exists():
+            raise FileError(f"{text}: no such file, and not one of the names {', '.join(names)}")
+    return path
 
 
 def save_weights(

@@ -6,6 +6,7 @@ from typing import Protocol
 import numpy as np
 
 from limbal.analysis.strips import Strip
+from limbal.io.weights import weights_file
 from limbal.recognition import gabor
 from limbal.recognition.hamming import elastic_search, search
 
@@ -65,4 +66,4 @@ def matcher_named(name: str) -> Matcher:
         return GaborMatcher()
     from limbal.recognition.learned import LearnedMatcher
 
-    return LearnedMatcher(None if name == "learned" else name)
+    return LearnedMatcher(None if name == "learned" else weights_file(name, ["gabor", "learned"]))

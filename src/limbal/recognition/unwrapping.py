@@ -10,6 +10,7 @@ from limbal.analysis.examination import Examination
 from limbal.analysis.gaze import off_axis
 from limbal.analysis.shapes import Ellipse
 from limbal.analysis.strips import Strip, unwrap
+from limbal.io.weights import weights_file
 from limbal.recognition.ray_tracing import traced_strips
 
 Unwrapper = Callable[[Tensor, Examination], list[Strip]]
@@ -58,4 +59,4 @@ def unwrapper_named(name: str) -> Unwrapper:
         return UNWRAPPERS[name]
     from limbal.recognition.frontalizer import Frontalizer
 
-    return Frontalizer(None if name == "pix2pix" else name)
+    return Frontalizer(None if name == "pix2pix" else weights_file(name, [*UNWRAPPERS, "pix2pix"]))
