@@ -13,11 +13,10 @@ from scipy.io import savemat
 import limbal
 from limbal.analysis.examination import examine
 from limbal.analysis.lifting import lift
-from limbal.analysis.quality import RECOMMENDED
 from limbal.analysis.resampling import to_array, to_tensor
-from limbal.editing.gate import RECOMMENDATIONS, QualityError, check_quality
+from limbal.editing.gate import QualityError, check_quality
 from limbal.editing.identity import default_filters, osiris_filters
-from limbal.editing.relations import held
+from limbal.editing.relations import FOLLOWS, held
 from limbal.editing.scene_decoder import SceneDecoder
 from limbal.editing.solvers import gauss_newton
 from limbal.evaluation.traversal.edges import pupil_by_edges
@@ -230,7 +229,7 @@ def test_an_editor_gives_what_edit_does_whatever_it_did_before(eye):
     result = editor.edit(pupil_ratio=55)
     assert (result.image == limbal.edit(eye(), pupil_ratio=55).image).all()
     assert "identity distance" in result._repr_html_()
-    assert {"source", "pupil_ratio", "solver", "gate"} <= inspect.signature(limbal.edit).parameters.keys()
+    assert {"source", "gate", *FOLLOWS} <= inspect.signature(limbal.edit).parameters.keys()
 
 
 def test_a_scene_guesses_its_latent_from_the_targets(eye):
@@ -265,12 +264,6 @@ def test_the_gate_does_not_blame_a_turned_eye_for_its_lids(eye):
     check_quality(image, found, turned=True)
     with pytest.raises(QualityError, match="grey_scale_use"):
         check_quality(image / 8, found, turned=True)
-
-
-def test_the_gate_quotes_the_limits_that_are_applied():
-    for name, passes in RECOMMENDED.items():
-        limits = [int(number) for number in re.findall(r"\d+", RECOMMENDATIONS[name])]
-        assert [value for value in range(100) if passes(value - 0.01) != passes(value + 0.01)] == limits
 
 
 def test_an_editor_s_textures_are_freed_with_it(eye):

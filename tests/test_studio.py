@@ -13,7 +13,6 @@ import pytest
 import limbal
 from limbal.editing import search
 from limbal.io.pixels import decode, encode
-from limbal.io.weights import shipped
 from limbal.studio import guards, server, sources
 from limbal.studio.app import create_app
 
@@ -148,14 +147,6 @@ def test_the_least_recently_used_source_is_dropped():
         shelf[second]
 
 
-def test_the_generator_is_offered_only_if_it_is_shipped(client, monkeypatch, tmp_path):
-    monkeypatch.setattr(sources, "shipped", lambda kind: tmp_path / kind)
-    assert "StyleGAN" not in client.get("/").text
-    (tmp_path / "generator").touch()
-    assert "StyleGAN" in client.get("/").text
-
-
-@pytest.mark.skipif(not shipped("generator").exists(), reason="no generator is shipped")
 def test_a_seed_of_the_generator_opens(client):
     answer = client.post("/api/generate", json={"decoder": "stylegan", "seed": 0}).json
     assert (picture(answer["image"])[0] == limbal.edit(limbal.StyleGANDecoder(None, 0), gate=False).image).all()

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
 
 _NO_MEMORY = re.compile(
     r"(can't|cannot) allocate memory|(out of|not enough|insufficient) memory|bad_alloc"
@@ -30,9 +29,6 @@ class NoIrisError(LimbalError):
 
 class UnreachableError(LimbalError):
     """An edit's target cannot be met. The message gives the range that can."""
-
-    last: Any = None  # the solver's last `Trial`
-    steps = 0
 
 
 @contextmanager

@@ -26,7 +26,11 @@ class Examination:
 
 
 def examine(image: Tensor, segmenter: Segmenter | None = None) -> Examination:
-    found = (segmenter or default_segmenter())(image)
+    return examine_found(image, (segmenter or default_segmenter())(image))
+
+
+def examine_found(image: Tensor, found: Segmentation) -> Examination:
+    """The same for an image that is already segmented."""
     if not 0.05 < float(found.pupil_radius / found.iris.radius) < 0.92:
         raise NoIrisError.because("there is no ring of iris round the pupil")
     if (angle := float(off_axis(found.gaze))) > WIDEST_GAZE:

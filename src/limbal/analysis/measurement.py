@@ -18,6 +18,7 @@ from limbal.errors import naming
 from limbal.io.files import write_file
 from limbal.io.images import read_image, write_image
 from limbal.io.notebook import Bar, card
+from limbal.io.notes import EDITED
 from limbal.io.pixels import encode
 
 
@@ -87,9 +88,9 @@ class MeasuringJob:
         with naming(self.path):
             assessment, found = _assess(image, segmenter)
         if self.overlay:
-            write_file(self.overlay, encode(overlay(image, found), "PNG", "Overlay. Edited by Limbal"), force=force)
+            write_file(self.overlay, encode(overlay(image, found), "PNG", f"Overlay. {EDITED}"), force=force)
         if self.mask:
-            write_image(self.mask, mask_image(found), note="Mask. Edited by Limbal", force=force)
+            write_image(self.mask, mask_image(found), note=f"Mask. {EDITED}", force=force)
         return assessment
 
 

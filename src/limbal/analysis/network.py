@@ -35,7 +35,12 @@ def fold_batch_norm(network: nn.Module) -> None:
         if isinstance(module, nn.Sequential) and len(module) == 3 and isinstance(module[1], nn.BatchNorm2d):
             module[0] = nn.utils.fuse_conv_bn_eval(module[0], module[1])  # type: ignore[type-var]
             del module[1]
-    network.requires_grad_(False).to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    channels_last(network.requires_grad_(False))
+
+
+def channels_last(network: nn.Module) -> nn.Module:
+    """The same network, with its weights in the order in which convolutions are quickest."""
+    return network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 
 
 class SegmenterNetwork(nn.Module):

@@ -14,17 +14,18 @@ from limbal.analysis.lifting.geometry import pupil_margin
 from limbal.analysis.resampling import to_array
 from limbal.analysis.segmentation import Segmentation, pixel_grid
 
-RECOMMENDED: dict[str, Callable[[float], bool]] = {
-    "usable_area": lambda value: value >= 70,
-    "iris_sclera_contrast": lambda value: value > 5,
-    "iris_pupil_contrast": lambda value: value >= 30,
-    "pupil_circularity": lambda value: True,
-    "grey_scale_use": lambda value: value >= 6,
-    "iris_radius": lambda value: value >= 80,
-    "pupil_ratio": lambda value: 20 <= value <= 70,
-    "concentricity": lambda value: value >= 90,
-    "margin": lambda value: value > 80,
-    "sharpness": lambda value: True,
+# Each metric's recommended values: in words, and as a test.
+RECOMMENDED: dict[str, tuple[str, Callable[[float], bool]]] = {
+    "usable_area": ("70 or more", lambda value: value >= 70),
+    "iris_sclera_contrast": ("above 5", lambda value: value > 5),
+    "iris_pupil_contrast": ("30 or more", lambda value: value >= 30),
+    "pupil_circularity": ("any value", lambda value: True),
+    "grey_scale_use": ("6 or more", lambda value: value >= 6),
+    "iris_radius": ("80 or more", lambda value: value >= 80),
+    "pupil_ratio": ("20 to 70", lambda value: 20 <= value <= 70),
+    "concentricity": ("90 or more", lambda value: value >= 90),
+    "margin": ("above 80", lambda value: value > 80),
+    "sharpness": ("any value", lambda value: True),
 }
 LEAST_PIXELS = 16  # for a median grey
 LEAST_OUTLINE = 0.5  # the share of the pupil's edge that must be in sight for its circularity
@@ -66,7 +67,8 @@ class Quality:
     @property
     def failures(self) -> tuple[str, ...]:
         """The names of the metrics that miss their recommended value or could not be measured."""
-        return tuple(name for name, value in asdict(self).items() if value is None or not RECOMMENDED[name](value))
+        values = asdict(self)
+        return tuple(name for name, (_, met) in RECOMMENDED.items() if values[name] is None or not met(values[name]))
 
     @property
     def passed(self) -> bool:

@@ -46,8 +46,8 @@ def read_strip(image: Tensor, found: Segmentation, x: Tensor, y: Tensor) -> Stri
     """The image and its mask at these positions."""
     pitch = found.iris.radius.item() / LARGEST_RADIUS
     if pitch > 1:
-        size = round(2.2 * LARGEST_RADIUS)
-        pixels = view(image, *found.iris.centre.tolist(), pitch, size, size).at(x, y, "bilinear")  # type: ignore[call-arg]
+        (across, down), size = found.iris.centre.tolist(), round(2.2 * LARGEST_RADIUS)
+        pixels = view(image, across, down, pitch, size, size).at(x, y, "bilinear")
     else:
         pixels = look_up(image, x, y, "bilinear")
     return Strip(pixels, found.clear_at(x, y))

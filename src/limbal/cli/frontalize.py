@@ -5,6 +5,7 @@ import typer
 
 from limbal.cli.common import AsJson, Force, SegmenterFile, UnwrapName, printable, recogniser_from, show
 from limbal.errors import naming
+from limbal.io.notes import EDITED
 
 
 def frontalize(
@@ -34,7 +35,7 @@ def frontalize(
     recogniser = recogniser_from("gabor", segmenter, unwrap)
     with naming(image):
         result = limbal.frontalize(limbal.read_image(image), recogniser=recogniser)
-    write_images({path: getattr(result, part) for part, path in paths.items()}, note="Edited by Limbal", force=force)
+    write_images({path: getattr(result, part) for part, path in paths.items()}, note=EDITED, force=force)
     record = {part: str(path) for part, path in paths.items()}
     text = f"{printable(str(output))}: from gaze {result.gaze:.0f}°, vertical {result.gaze_vertical:.0f}°"
     show({**record, "gaze": result.gaze, "gaze_vertical": result.gaze_vertical}, text, as_json)

@@ -7,6 +7,7 @@ from limbal.cli.common import AsJson, Force, SegmenterFile, printable, show
 from limbal.cli.generators import FitOption, GeneratorFile, Label
 from limbal.editing.choices import Method, Space
 from limbal.errors import naming
+from limbal.io.notes import EDITED
 
 
 def invert(
@@ -52,7 +53,7 @@ def invert(
         )
     result.latent.save(output, force=force)
     if picture:
-        limbal.write_image(picture, result.image, note="Edited by Limbal: inverted", force=force)
+        limbal.write_image(picture, result.image, note=f"{EDITED}: inverted", force=force)
     verdict = "the same eye" if result.match else "a likeness that does not match"
     text = f"{printable(str(output))}: {verdict}, at identity distance {result.identity_distance:.3f}"
     show({"path": str(output), "identity_distance": result.identity_distance, "match": result.match}, text, as_json)

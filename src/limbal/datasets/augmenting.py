@@ -22,6 +22,7 @@ from limbal.io.digests import file_digest, short_digest
 from limbal.io.folders import MANIFEST
 from limbal.io.images import read_image
 from limbal.io.manifests import Entry
+from limbal.io.notes import EDITED
 from limbal.io.outputs import picture_names
 from limbal.jobs.journal import described
 from limbal.jobs.parallel import Runner
@@ -137,7 +138,7 @@ class _Task:
             else:
                 row |= _described(entry, variant.asked, result)
                 mask, digits = result.mask if self.masks else None, len(str(self.count - 1))
-                part.add(f"{name}_{number:0{digits}}", result.image, mask, "Edited by Limbal", row)
+                part.add(f"{name}_{number:0{digits}}", result.image, mask, EDITED, row)
         return part, digest
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from copy import copy
 from dataclasses import asdict, dataclass, replace
 from functools import partial
-from typing import cast
+from typing import Any, cast
 
 from numpy.random import Generator
 
@@ -36,13 +36,13 @@ def draw_variant(editor: Editor, variation: Variation, rng: Generator, point: in
         try:
             return Variant(asked, _checked_edit(editor, asked))
         except LimbalError as error:
-            miss = type(error)(*error.args)  # without its trials and traceback, which hold images
+            miss = type(error)(*error.args)  # without its traceback, which holds images
     return Variant(asked, miss)
 
 
-def _checked_edit(editor: Editor, asked: Mapping[str, float]) -> Edit:
+def _checked_edit(editor: Editor, asked: Mapping[str, Any]) -> Edit:
     solver = partial(_with_head_start, asdict(editor.measured), asked)
-    result = editor.edit(**asked, solver=solver, max_steps=STEPS, explain=False)  # type: ignore[arg-type]
+    result = editor.edit(**asked, solver=solver, max_steps=STEPS, explain=False)
     if result.identity_distance >= editor.recogniser.matcher.threshold():
         raise LimbalError(f"no longer matches its source: the distance is {result.identity_distance:.3f}")
     return result

@@ -1,6 +1,5 @@
 """`edit`: the same eye with other attributes."""
 
-import inspect
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
@@ -13,7 +12,7 @@ import torch
 from torch import Tensor
 
 from limbal.analysis.attributes import ATTRIBUTES
-from limbal.analysis.examination import Examination, examine
+from limbal.analysis.examination import examine, examine_found
 from limbal.analysis.lifting import lift
 from limbal.analysis.measurement import Measurement
 from limbal.analysis.overlay import mask_image
@@ -101,7 +100,7 @@ class Editor:
     @cached_property
     def template(self) -> Template:
         """The starting image's template."""
-        return self._template(self.original, self.start)
+        return self.recogniser.template_of_examined(self.original, self.start)
 
     @torch.enable_grad()
     def edit(
@@ -158,30 +157,45 @@ class Editor:
 
         image = trial.image.detach()
         with torch.no_grad():  # The trial's own boundaries serve, unless they would keep its graph alive.
-            end = examine(image, segmenter if trial.found.gaze.requires_grad else lambda _: trial.found)  # type: ignore[arg-type]
-        distance = self.recogniser.compare(self.template, self._template(image, end)).distance
+            end = examine(image, segmenter) if trial.found.gaze.requires_grad else examine_found(image, trial.found)
+        distance = self.recogniser.compare(self.template, self.recogniser.template_of_examined(image, end)).distance
         measured = Measurement.of(image, end.found)
         reached = {goal.name: value.item() for goal, value in zip(goals, trial.values, strict=True) if not goal.held}
         return Edit(trial.pixels, measured, distance, steps, trial.latent.detach(), self.decoder, end.found, reached)
 
-    def _template(self, image: Tensor, seen: Examination) -> Template:
-        return Template(self.recogniser.matcher.settings, self.recogniser.encode(image, seen))
-
 
 def edit(
-    source: Source, *, turn: Turn = "camera", segmenter: Segmenter | None = None, gate: bool = True, **request: Any
+    source: Source,
+    *,
+    pupil_radius: float | None = None,
+    iris_radius: float | None = None,
+    pupil_ratio: float | None = None,
+    sharpness: float | None = None,
+    eyelid_opening: float | None = None,
+    gaze: float | None = None,
+    gaze_vertical: float | None = None,
+    roll: float | None = None,
+    turn: Turn = "camera",
+    segmenter: Segmenter | None = None,
+    gate: bool = True,
+    **options: Any,
 ) -> Edit:
     """Give an image, the eye with a seed or any `Decoder`'s starting image other attributes, and keep its identity.
 
-    It is short for `Editor(source, ...).edit(...)`, which describe the arguments.
+    It is short for `Editor(source, ...).edit(...)`, which describe the arguments. The `options` are `custom`, `solver`,
+    `weights`, `tolerance`, `max_steps`, `filters`, `save_as` and `explain`.
     """
-    return Editor(source, turn=turn, segmenter=segmenter, gate=gate).edit(**request)
-
-
-# So that `help` and notebooks list the targets.
-_own, _request = (list(inspect.signature(function).parameters.values()) for function in (edit, Editor.edit))
-_parameters = [_own[0], *_request[1:], *_own[1:-1]]
-edit.__signature__ = inspect.signature(edit).replace(parameters=_parameters)  # type: ignore[attr-defined]
+    return Editor(source, turn=turn, segmenter=segmenter, gate=gate).edit(
+        pupil_radius=pupil_radius,
+        iris_radius=iris_radius,
+        pupil_ratio=pupil_ratio,
+        sharpness=sharpness,
+        eyelid_opening=eyelid_opening,
+        gaze=gaze,
+        gaze_vertical=gaze_vertical,
+        roll=roll,
+        **options,
+    )
 
 
 @torch.no_grad()

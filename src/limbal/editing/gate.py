@@ -2,22 +2,10 @@
 
 from torch import Tensor
 
-from limbal.analysis.quality import Quality
+from limbal.analysis.quality import RECOMMENDED, Quality
 from limbal.analysis.segmentation import Segmentation
 from limbal.errors import LimbalError
 
-RECOMMENDATIONS = {
-    "usable_area": "70 or more",
-    "iris_sclera_contrast": "above 5",
-    "iris_pupil_contrast": "30 or more",
-    "pupil_circularity": "any value",
-    "grey_scale_use": "6 or more",
-    "iris_radius": "80 or more",
-    "pupil_ratio": "20 to 70",
-    "concentricity": "90 or more",
-    "margin": "above 80",
-    "sharpness": "any value",
-}
 # Turning takes an iris under its lids, hides sclera, and shows the pupil off centre through the cornea.
 SPOILT_BY_GAZE = {"usable_area", "iris_sclera_contrast", "pupil_circularity", "concentricity"}
 
@@ -35,6 +23,6 @@ def check_quality(image: Tensor, found: Segmentation, *, turned: bool = False) -
 
 
 def _describe(name: str, quality: Quality) -> str:
-    value = getattr(quality, name)
+    value, (recommended, _) = getattr(quality, name), RECOMMENDED[name]
     measured = "could not be measured" if value is None else f"is {value:.2f}"
-    return f"{name} {measured}, and {RECOMMENDATIONS[name]} is recommended"
+    return f"{name} {measured}, and {recommended} is recommended"

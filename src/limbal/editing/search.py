@@ -20,9 +20,7 @@ class Search:
         """The first trial that meets every goal, and the steps that it took."""
         trial, steps = self.attempt(problem)
         if not problem.solved(trial):
-            error = UnreachableError(self._explain(problem, trial, steps) if self.explain else _missed(problem, trial))
-            error.last, error.steps = trial, steps
-            raise error
+            raise UnreachableError(self._explain(problem, trial, steps) if self.explain else _missed(problem, trial))
         return trial, steps
 
     def attempt(self, problem: Problem) -> tuple[Trial, int]:

@@ -50,7 +50,7 @@ def score(
 ) -> Scores:
     """Compare each probe with each reference or, without probes, each pair of references once."""
     if probes is None:  # An image with variants must be the probe of its pairs, for them to be tried.
-        references = sorted(references, key=lambda sample: np.ndim(sample.features) <= len(matcher.shape))  # type: ignore[arg-type]
+        references = sorted(references, key=lambda one: one.features is None or one.features.ndim <= len(matcher.shape))
     samples = [*references, *(probes or ())]
     searching = range(0 if probes is None else len(references), len(samples))
     rows = [(probe, slice(probe + 1 if probes is None else 0, len(references))) for probe in searching]

@@ -12,9 +12,7 @@ from numpy.typing import NDArray
 from limbal.errors import FileError
 from limbal.io import records
 from limbal.io.files import reading, refuse_overwrite, write_files
-from limbal.io.pixels import MAX_PIXELS, as_image, decode, encode
-
-__all__ = ["FORMATS", "MAX_PIXELS", "as_image", "check_writable", "data_uri", "read_image", "write_image"]
+from limbal.io.pixels import as_image, decode, encode
 
 FORMATS = {
     ".png": "PNG",
@@ -99,6 +97,6 @@ def format_of(path: Path, *, noted: bool = False) -> str:
     return format
 
 
-def data_uri(image: NDArray[np.uint8]) -> str:
+def data_uri(image: NDArray[np.uint8], note: str = "") -> str:
     """Return a grey (H, W) or RGB (H, W, 3) image as a PNG `data:` URI, for an HTML page."""
-    return "data:image/png;base64," + b64encode(encode(image, "PNG")).decode()
+    return "data:image/png;base64," + b64encode(encode(image, "PNG", note)).decode()

@@ -14,6 +14,7 @@ from PIL import ExifTags, Image, ImageFile, ImageOps, PngImagePlugin, TiffImageP
 
 from limbal.errors import FileError, LimbalError
 from limbal.io.depth import STRAY, to_8_bits
+from limbal.io.notes import note_in
 
 MAX_PIXELS = 64_000_000
 TOO_LARGE = f"the image is above the limit of {MAX_PIXELS // 1_000_000} megapixels"
@@ -22,8 +23,6 @@ TOO_LARGE = f"the image is above the limit of {MAX_PIXELS // 1_000_000} megapixe
 _UNSAFE_FORMATS = {"EPS", "IPTC"}
 _DEEP_COLOUR_FORMATS = {"PNG", "TIFF", "PPM", "JPEG2000"}
 _NATIVE_ORDER = {"F;32BF": "F;32NF", "I;16BS": "I;16NS", "I;32BS": "I;32NS"}
-_NOTE = re.compile(r"\b(synthetic|edited)\b", re.IGNORECASE)
-_NOTE_REACH = 500  # characters kept on each side of that word, so that every format can hold the note
 
 
 def as_image(array: object) -> NDArray[np.uint8]:
@@ -42,7 +41,7 @@ def decode(stream: BinaryIO, path: Path, *, limit: int = MAX_PIXELS) -> tuple[ND
         with warnings.catch_warnings(action="ignore"), Image.open(stream, formats=formats) as picture:
             if picture.width * picture.height > limit:
                 raise Image.DecompressionBombError
-            note = _note(_comment(picture, stream))
+            note = note_in(_comment(picture, stream))
             if isinstance(picture, TiffImagePlugin.TiffImageFile) and picture.tile[0][0] == "libtiff":
                 _prepare_for_libtiff(picture, stream)
             ImageOps.exif_transpose(picture, in_place=True)
@@ -81,12 +80,6 @@ def _comment(picture: ImageFile.ImageFile, stream: BinaryIO) -> str:
     else:
         comment = picture.info.get("comment", b"")
     return comment.decode(errors="replace") if isinstance(comment, bytes) else ""
-
-
-def _note(comment: str) -> str:
-    """A comment that calls the image synthetic or edited. Others, such as an encoder's name, are no note."""
-    word = _NOTE.search(comment)
-    return comment[max(0, word.start() - _NOTE_REACH) : word.end() + _NOTE_REACH] if word else ""
 
 
 def _greys(picture: Image.Image, stream: BinaryIO) -> NDArray[np.uint8]:

@@ -48,13 +48,16 @@ class Recogniser:
         if not isinstance(source, Template):
             with torch.inference_mode():
                 image = to_tensor(source)
-                return Template(self.matcher.settings, self.encode(image, examine(image, self.segmenter)))
+                return self.template_of_examined(image, examine(image, self.segmenter))
         if source.settings != self.matcher.settings:
             raise LimbalError(f"a template made with {source.settings} cannot be compared with {self.matcher.settings}")
         shapes = [self.matcher.shape, *((count, *self.matcher.shape) for count in range(2, MOST_VARIANTS + 1))]
         if source.features.shape not in shapes or source.features.dtype != self.matcher.dtype:
             raise LimbalError(f"the template is damaged: its features are not those of {source.settings}")
         return source
+
+    def template_of_examined(self, image: Tensor, seen: Examination) -> Template:
+        return Template(self.matcher.settings, self.encode(image, seen))
 
     def template_of_file(self, path: Path) -> Template:
         with naming(path):

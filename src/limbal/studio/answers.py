@@ -1,7 +1,6 @@
 """What the page is told about an eye, an edit of it and a comparison of two, ready for JSON."""
 
 import math
-from base64 import b64encode
 from collections.abc import Mapping
 from dataclasses import asdict
 from typing import Any
@@ -15,9 +14,9 @@ from limbal.analysis.quality import Quality
 from limbal.analysis.resampling import to_array, to_tensor
 from limbal.analysis.segmentation import Segmentation
 from limbal.analysis.strips import unwrap
+from limbal.editing.relations import reach
 from limbal.editing.scene_decoder import SceneDecoder
 from limbal.io.images import data_uri
-from limbal.io.pixels import encode
 from limbal.recognition.frontal import frontalize
 from limbal.recognition.pictures import disagreement_picture, strip_picture
 from limbal.studio.sources import Source
@@ -36,21 +35,14 @@ def opened(source: Source) -> Answer:
 
 def ranges(start: Measurement) -> dict[str, tuple[int, int]]:
     """What an ordinary image can reach, in whole numbers that take in the starting values."""
-    radius, opening = start.iris_radius, start.eyelid_opening
-    reach = {
-        "pupil_ratio": (20, 70),
-        "pupil_radius": (0.2 * radius, 0.7 * radius),
-        "iris_radius": (0.75 * radius, 1.25 * radius),
-        "sharpness": (start.sharpness / 4, min(max(2 * start.sharpness, 10), 90)),
-        "eyelid_opening": (0.6 * opening, min(1.1 * opening, 2 * radius - 1)),
-        "gaze": (-60, 60),
-        "gaze_vertical": (-30, 30),
+    ends = reach(start) | {
+        "sharpness": (start.sharpness / 4, min(max(2 * start.sharpness, 10), 90)),  # with room for a blurred start
         "roll": (-20, 20),  # an edit can roll further, but the matcher would not follow
     }
-    values = {name: round(getattr(start, name, 0)) for name in reach}
+    values = {name: round(getattr(start, name, 0)) for name in ends}
     return {
         name: (min(math.ceil(low), values[name]), max(math.floor(high), values[name]))
-        for name, (low, high) in reach.items()
+        for name, (low, high) in ends.items()
     }
 
 
@@ -67,7 +59,7 @@ def compared(reference: Source, probe: Source) -> Answer:
     frontal = frontalize(probe.editor.image)
     return asdict(recogniser.compare(first, second)) | {
         "threshold": recogniser.matcher.threshold(),
-        "frontal": _noted(frontal.image, probe.edit_note),
+        "frontal": data_uri(frontal.image, probe.edit_note),
         "frontal_strip": data_uri(frontal.strip_picture),
         "disagreement": data_uri(disagreement_picture(first.features, second.features)),
     }
@@ -78,7 +70,7 @@ def _view(image: np.ndarray, found: Segmentation, measured: Measurement, note: s
     pixels = to_tensor(image)
     strip, quality = unwrap(pixels, found), Quality.of(pixels, found)
     return {
-        "image": _noted(image, note),
+        "image": data_uri(image, note),  # The picture on the page is also the file to download.
         "size": image.shape[::-1],
         "boundaries": {name: line.T.double().round(decimals=1).tolist() for name, line in boundaries(found).items()},
         "strip": data_uri(strip_picture(to_array(strip.pixels), strip.mask.numpy() < 0.5)),
@@ -86,8 +78,3 @@ def _view(image: np.ndarray, found: Segmentation, measured: Measurement, note: s
         "quality": asdict(quality),
         "failures": quality.failures,
     }
-
-
-def _noted(image: np.ndarray, note: str) -> str:
-    """The picture on the page is the file to download, so it carries its note however it is saved."""
-    return "data:image/png;base64," + b64encode(encode(image, "PNG", note)).decode()

@@ -34,7 +34,7 @@ def create_app() -> Flask:
 
     @app.get("/")
     def page() -> str:
-        return render_template("index.html", decoders=sources.decoders(), largest_seed=LARGEST_SEED)
+        return render_template("index.html", decoders=sources.DECODERS, largest_seed=LARGEST_SEED)
 
     @app.get("/<name>")
     def asset(name: str) -> Response:

@@ -151,8 +151,9 @@ class _Trainer:
     def restore(self, path: Path, settings: dict[str, Any]) -> int:
         tensors, stored = load_weights(path, "checkpoint")
         began, step = stored.get("run"), stored.get("step")
-        counts = [value for key, value in tensors.items() if key.endswith(("/step", "/exp_avg_sq"))]
-        if not isinstance(began, dict) or type(step) is not int or step < 1 or any((c < 0).any() for c in counts):
+        squares_and_counts = [value for key, value in tensors.items() if key.endswith(("/step", "/exp_avg_sq"))]
+        has_negatives = any((value < 0).any() for value in squares_and_counts)
+        if not isinstance(began, dict) or type(step) is not int or step < 1 or has_negatives:
             raise FileError(f"{path}: the checkpoint is damaged; delete it to start anew")
         if changed := [name for name in began | settings if began.get(name) != settings.get(name)]:
             before, now = ({name: run.get(name) for name in changed} for run in (began, settings))

@@ -9,6 +9,7 @@ from numpy.random import Generator
 from torch import Tensor
 
 from limbal.analysis.examination import examine
+from limbal.analysis.network import channels_last
 from limbal.analysis.strips import ANGLES, ROWS
 from limbal.errors import NoIrisError
 from limbal.eye.layer import look_up
@@ -30,7 +31,7 @@ class MatcherRecipe(Recipe):
         self.pairs = Stream(self._pair, uses=16, window=1500)
 
     def phases(self) -> list[Phase]:
-        self.network = Embedder().to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.network = channels_last(Embedder())
         return [Phase(self.network, self.loss, rate=3e-3, weight_decay=0.05)]
 
     def batch(self, step: int) -> list[Tensor]:

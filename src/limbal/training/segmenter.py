@@ -6,7 +6,7 @@ import torch.nn.functional as F
 from numpy.random import Generator
 from torch import Tensor
 
-from limbal.analysis.network import CROP_SIZE, GAZE_UNIT, Channel, SegmenterNetwork
+from limbal.analysis.network import CROP_SIZE, GAZE_UNIT, Channel, SegmenterNetwork, channels_last
 from limbal.training.loop import Phase, Recipe
 from limbal.training.stream import Stream
 from limbal.training.views import VIEW_SIZE, View, draw_view
@@ -23,7 +23,7 @@ class SegmenterRecipe(Recipe):
         self.views = Stream(lambda number: draw_view(np.random.default_rng([seed, number])), uses=14)
 
     def phases(self) -> list[Phase]:
-        self.network = SegmenterNetwork().to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.network = channels_last(SegmenterNetwork())
         return [Phase(self.network, self.loss, rate=4e-3, weight_decay=0.03)]
 
     def batch(self, step: int) -> list[Tensor]:

@@ -8,21 +8,18 @@ from numpy.random import Generator
 def expose(rng: Generator, image: np.ndarray, harshness: float = 1.0) -> np.ndarray:
     """Uneven light, blur, a tone curve, clipping and noise, on a float32 image. The result runs from 0 to 1."""
     size = image.shape[::-1]
-    shading = cv2.resize(
-        rng.normal(0, rng.exponential(0.1), (4, 4)).astype(np.float32), size, None, 0, 0, cv2.INTER_CUBIC
-    )
+    coarse = rng.normal(0, rng.exponential(0.1), (4, 4)).astype(np.float32)
+    shading = cv2.resize(coarse, size, interpolation=cv2.INTER_CUBIC)
     image = np.maximum(image, 0) * np.exp(shading)
     if rng.random() < 0.7:
         blur = harshness * rng.exponential(0.55) + 0.2
         image = cv2.GaussianBlur(image, (0, 0), blur, None, blur * rng.choice([1, 1, np.exp(rng.normal(0, 0.5))]))
     if rng.random() < 0.15:  # a shallow depth of field
-        nearness = (
-            np.interp(np.arange(size[0]), (0, size[0] - 1), rng.permutation([-0.3, 1.0])).clip(0, 1).astype(np.float32)
-        )
+        ramp = np.interp(np.arange(size[0]), (0, size[0] - 1), rng.permutation([-0.3, 1.0]))
+        nearness = ramp.clip(0, 1).astype(np.float32)
         image = image + nearness * (cv2.GaussianBlur(image, (0, 0), rng.uniform(1, 2.5)) - image)
-    white = np.quantile(image[::5, ::5], rng.choice([0.99, rng.uniform(1 - 0.55 * harshness, 1)])) * rng.uniform(
-        0.95, 1.5
-    )
+    unclipped = rng.choice([0.99, rng.uniform(1 - 0.55 * harshness, 1)])
+    white = np.quantile(image[::5, ::5], unclipped) * rng.uniform(0.95, 1.5)
     image = (image / (float(white) + 1e-3)) ** float(np.exp(rng.normal(-0.1, 0.3)))
     if rng.random() < 0.2:  # a soft shoulder in place of hard clipping
         image = np.tanh(rng.uniform(1, 2.5) * image)

@@ -48,13 +48,9 @@ def between_starts(images: Sequence[np.ndarray]) -> dict[str, Any]:
 
 def pupil_moves(outcomes: Sequence[Outcome]) -> np.ndarray:
     """How far each pupil edit changed the radius (n, 2): by the segmenter, and by the edge fit."""
-    return np.array(
-        [
-            (outcome.pupil_after - outcome.pupil_before, outcome.edge_after - outcome.edge_before)  # type: ignore[operator]
-            for outcome in outcomes
-            if outcome.edge_after is not None
-        ]
-    ).reshape(-1, 2)
+    radii = attrgetter("pupil_before", "pupil_after", "edge_before", "edge_after")
+    measured = [radii(outcome) for outcome in outcomes if outcome.edge_after is not None]
+    return np.diff(np.reshape(measured, (-1, 2, 2)))[..., 0]
 
 
 def _pupil(moves: np.ndarray) -> dict[str, float] | None:

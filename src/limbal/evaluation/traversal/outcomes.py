@@ -70,7 +70,7 @@ class Judge:
     @torch.no_grad()
     def _read(self, pixels: np.ndarray) -> tuple[Measurement, dict[str, Template]]:
         seen = examine(image := to_tensor(pixels))
-        templates = {name: Template(r.matcher.settings, r.encode(image, seen)) for name, r in self.recognisers.items()}
+        templates = {name: each.template_of_examined(image, seen) for name, each in self.recognisers.items()}
         return Measurement.of(image, seen.found), templates
 
 
@@ -98,6 +98,7 @@ class Attempts:
 
     def _edit(self, editor: Editor, request: Request) -> tuple[np.ndarray, int, bool]:
         """The last image, however the edit ends; the steps to it; and whether the editor accepted it."""
+        target: dict[str, Any] = {request.attribute: request.asked}
         last = editor.image, 0
 
         def watched(problem: Problem) -> Iterator[Trial]:
@@ -108,7 +109,7 @@ class Attempts:
 
         try:
             editor.edit(
-                **{request.attribute: request.asked},  # type: ignore[arg-type]
+                **target,
                 solver=watched,
                 weights=LossWeights(identity=float(request.identity_loss)),
                 tolerance=TOLERANCE,

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from itertools import product
 
 from limbal.analysis.measurement import Measurement
+from limbal.editing.relations import reach
 from limbal.editing.solvers import SOLVERS
 from limbal.errors import LimbalError
 from limbal.evaluation.traversal.sources import Sources
@@ -59,16 +60,6 @@ class Request:
     start: float
     asked: float
     image: str  # where the result is kept, within the study's folder
-
-
-def reach(start: Measurement) -> dict[str, tuple[float, float]]:
-    """The least and greatest value that an ordinary image should be able to take."""
-    return {
-        "pupil_radius": (0.2 * start.iris_radius, 0.7 * start.iris_radius),
-        "iris_radius": (0.75 * start.iris_radius, 1.25 * start.iris_radius),
-        "pupil_ratio": (20, 70),
-        "sharpness": (start.sharpness / 4, min(2 * start.sharpness, 90)),
-    }
 
 
 def requests(plan: Plan, seed: int, space: str, start: Measurement) -> Iterator[Request]:

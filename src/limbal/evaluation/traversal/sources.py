@@ -13,6 +13,7 @@ from limbal.editing.editor import Source
 from limbal.editing.stylegan.decoder import StyleGANDecoder
 from limbal.io.folders import find_images
 from limbal.io.images import read_image
+from limbal.io.notes import EDITED
 
 ONLY_SPACE = "latent"
 
@@ -49,7 +50,7 @@ class Sources:
     @property
     def note(self) -> str:
         """For the metadata of the study's images."""
-        return "Edited by Limbal" if self.photographs else "Synthetic: generated and edited by Limbal"
+        return EDITED if self.photographs else "Synthetic: generated and edited by Limbal"
 
     def label(self, seed: int) -> str:
         return str(self.photographs[seed]) if self.photographs else f"seed {seed}"
