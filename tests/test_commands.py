@@ -88,12 +88,15 @@ def test_not_even_force_lets_an_inversion_replace_its_photograph(picture, limbal
         assert result.status == 1 and "one of the inputs" in result.err
 
 
-def test_the_demo_page_shows_every_edit_matching(tmp_path, limbal_command):
+def test_the_demo_matches_every_edit_and_its_eye_from_the_side_but_no_stranger(tmp_path, limbal_command):
     assert limbal_command("demo", "-o", tmp_path).status == 0
     page = (tmp_path / "index.html").read_text()
     results = re.findall(r"Asked for (-?\d+), measured (-?[\d.]+)\.", page)
     assert len(results) == page.count(">Match<") == 12 and "http" not in page.replace("http-equiv", "")[:2000]
     assert all(abs(int(asked) - float(measured)) <= 1 for asked, measured in results)
+    own, _, stranger = re.findall(r">(Accepted|Rejected)<", page)
+    assert (own, stranger) == ("Accepted", "Rejected")
+    assert limbal.measure(limbal.read_image(tmp_path / "sideways.png")).gaze == pytest.approx(50, abs=8)
 
 
 def test_help_does_not_import_pytorch():

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import limbal
-from limbal.recognition.unwrapping import UNWRAPPERS
+from limbal.recognition.unwrapping import UNWRAPPERS, unwrapper_named
 
 
 @pytest.mark.parametrize(
@@ -24,9 +24,12 @@ def test_ray_tracing_beats_the_flat_unwrappings(eye):
     assert max(distance("elliptical"), distance("perspective")) < distance("circular")
 
 
-def test_every_unwrapping_agrees_on_a_frontal_eye(eye):
-    for unwrap in UNWRAPPERS.values():
-        assert limbal.compare(eye(), limbal.template(eye(), recogniser=limbal.Recogniser(unwrap=unwrap))).distance < 0.2
+@pytest.mark.parametrize("name", [*UNWRAPPERS, "pix2pix"])
+def test_a_template_of_any_unwrapping_can_be_compared_with_the_default_s(eye, name):
+    recogniser = limbal.Recogniser(unwrap=unwrapper_named(name))
+    frontal, turned = (recogniser.template(image) for image in (eye(), eye(0, 1, gaze=40)))
+    assert limbal.compare(eye(), frontal).distance < 0.2
+    assert not any(limbal.compare(eye(seed), template).match for seed in (1, 2) for template in (frontal, turned))
 
 
 def test_variants_survive_a_file_and_are_tried_in_a_gallery(eye, tmp_path):

@@ -171,10 +171,3 @@ def test_a_taken_port_or_a_missing_extra_is_one_line(limbal_command, monkeypatch
     monkeypatch.setitem(sys.modules, "flask", None)
     result = limbal_command("studio", "--no-browser")
     assert result.status == 1 and result.err.endswith("pip install flask\n")
-
-
-def test_the_demo_recognises_its_eye_from_the_side_and_not_a_stranger(tmp_path, limbal_command):
-    assert limbal_command("demo", "-o", tmp_path).status == 0
-    own, _, stranger = re.findall(r">(Accepted|Rejected)<", (tmp_path / "index.html").read_text())
-    assert (own, stranger) == ("Accepted", "Rejected")
-    assert limbal.measure(limbal.read_image(tmp_path / "sideways.png")).gaze == pytest.approx(50, abs=8)
