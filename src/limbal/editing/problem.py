@@ -110,7 +110,7 @@ class Problem:
 
     def loss(self, trial: Trial) -> Tensor:
         """Eq. 2, with the L1 attribute losses of eqs. 5 and 7 to 10."""
-        total = self.weights.pull * (trial.latent - self.decoder.start).square().sum() / 2 + self.penalty(trial)
+        total = self.penalty(trial)
         for goal, value in zip(self.goals, trial.values, strict=True):
             is_eyelid_term = goal.held and goal.name == "eyelid_opening" and self.weights.eyelid
             weight = self.weights.eyelid if is_eyelid_term else self.weights.attribute
@@ -118,8 +118,8 @@ class Problem:
         return total
 
     def penalty(self, trial: Trial) -> Tensor:
-        """The terms that compare the image with the starting one."""
-        total = torch.zeros(())
+        """The terms that compare the image and its latent with the starting ones."""
+        total = self.weights.pull * (trial.latent - self.decoder.start).square().sum() / 2
         if self.weights.identity:
             total = total + self.weights.identity * self.identity_loss(trial)
         if self.weights.mask:

@@ -44,8 +44,7 @@ def gauss_newton(problem: Problem) -> Iterator[Trial]:
     yield trial
     while stalled < PATIENCE:
         if has_choice and (trial.latent != problem.decoder.start).any():
-            pull = problem.weights.pull * (trial.latent - problem.decoder.start).square().sum()
-            cost.learn(trial.latent.detach(), _gradient(problem.penalty(trial).square() + pull, trial.latent))
+            cost.learn(trial.latent.detach(), _gradient(problem.penalty(trial).square(), trial.latent))
         step = _step(problem, trial, cost)
         step *= damping * min(1.0, LONGEST_STEP / (float(step.abs().max()) + 1e-9))
         worst = 2 + 1.5 * float(problem.excess(trial).norm())

@@ -8,8 +8,9 @@ import torch.nn.functional as F
 from numpy.random import Generator as Random
 from torch import Tensor
 
+from limbal.editing.choices import Fit
 from limbal.editing.inversion.encoder import KIND, SIZE, Encoder
-from limbal.editing.stylegan.decoder import Fit, StyleGANDecoder
+from limbal.editing.stylegan.decoder import StyleGANDecoder
 from limbal.editing.stylegan.generator import Generator
 from limbal.training.loop import Phase, Recipe
 from limbal.training.stream import Stream

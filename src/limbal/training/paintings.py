@@ -20,7 +20,7 @@ from limbal.eye.textures.iris import paint_iris
 from limbal.eye.tissue import REST_RATIO
 
 SIZE = 192, 256
-FACE = 1  # its seed
+FACE_SEED = 1
 DESCRIBING = 8  # normal values, which decide the greys and the light
 
 
@@ -45,7 +45,7 @@ def painting(rng: np.random.Generator) -> tuple[Tensor, Tensor]:
 @cache
 def _shared() -> tuple[Scene, Tensor, Tensor, Tensor]:
     """The scene, the millimetres of a painting's pixels at twice its size, and the face and the glints there."""
-    scene = sample(FACE)
+    scene = sample(FACE_SEED)
     scene = replace(scene, anatomy=replace(scene.anatomy, pupil_offset=torch.zeros(2)), state=State(REST_RATIO))
     x, y = points = scene.anatomy.limbus_radius * painted_points(2 * SIZE[0], 2 * SIZE[1])
     return scene, points, scene.textures.face.at(x, y), glints(scene, x, y)

@@ -14,6 +14,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 from torch.utils.data import default_collate
 
+from limbal.analysis.network import channels_last
 from limbal.analysis.shapes import headings
 from limbal.analysis.strips import ANGLES, ROWS
 from limbal.editing.stylegan.files import KIND, described
@@ -54,7 +55,7 @@ class SmallGeneratorRecipe(Recipe):
         self.directions = _prepare(self.generator)
         self.averaged = copy.deepcopy(self.generator).requires_grad_(False)
         for network in self.generator, self.discriminator:
-            network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+            channels_last(network)
         return [
             Phase(self.generator.synthesis, self.generator_loss, 0.012, (0.7, 0.99)),
             Phase(self.discriminator, self.patch_loss, 0.005, (0.0, 0.99), 0.0, self.r1_loss, R1_INTERVAL),

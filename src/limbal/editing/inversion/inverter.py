@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal, get_args
+from typing import get_args
 
 import numpy as np
 import torch
@@ -13,17 +13,15 @@ from torch import Tensor
 from limbal.analysis.examination import examine
 from limbal.analysis.resampling import to_array, to_tensor
 from limbal.analysis.segmenter import Segmenter, default_segmenter
+from limbal.editing.choices import Fit, Method, Space
 from limbal.editing.inversion.encoder import encoder_for
 from limbal.editing.inversion.latent import Latent
 from limbal.editing.inversion.target import Target
-from limbal.editing.stylegan.decoder import Fit, Space
 from limbal.editing.stylegan.files import generator_from
 from limbal.editing.stylegan.generator import Generator
 from limbal.errors import LimbalError, NoIrisError
 from limbal.io.notebook import card
 from limbal.recognition.recogniser import Recogniser
-
-Method = Literal["texture", "optimise", "encoder", "hybrid"]
 
 STEPS = 50  # of each optimisation
 LATENT_RATE, NOISE_RATE = 0.04, 0.1
@@ -61,6 +59,8 @@ def invert(
     """
     if method not in get_args(Method) or steps < 1:
         raise LimbalError(f"expected one of the methods {', '.join(get_args(Method))} and at least one step")
+    if encoder and (method == "optimise" or space == "z"):
+        raise LimbalError("an encoder is of no use to the optimise method, or in z")
     generator, segmenter = generator_from(generator), segmenter or default_segmenter()
     latent = Latent(generator, space=space, label=label, fit=fit)
     network = None if method == "optimise" or space == "z" else encoder_for(generator, encoder)

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-import torch
 from torch import Tensor
 
-from limbal.editing.stylegan.decoder import Fit, Space, StyleGANDecoder
+from limbal.editing.choices import Fit, Space
+from limbal.editing.stylegan.decoder import StyleGANDecoder
 from limbal.editing.stylegan.files import generator_from
 from limbal.editing.stylegan.generator import Generator
 from limbal.errors import FileError, LimbalError, naming
@@ -49,12 +49,8 @@ class Latent(StyleGANDecoder):
         if settings.get("generator") != generator.digest():
             raise FileError(f"{path}: this latent was made with another generator; give that one as --weights")
         label, values = settings.get("label"), [tensors[name].float() for name in sorted(tensors)]
-        if "latent" not in tensors or not isinstance(label, int | None) or not all(map(_finite, values)):
+        if "latent" not in tensors or not isinstance(label, int | None) or not all(v.isfinite().all() for v in values):
             raise FileError(f"{path}: the latent is damaged")
         with naming(path):
             space, fit = settings.get("space", ""), settings.get("fit", "")
             return cls(generator, values[0], values[1:], space=space, label=label, fit=fit)
-
-
-def _finite(values: Tensor) -> bool:
-    return bool(torch.isfinite(values).all())

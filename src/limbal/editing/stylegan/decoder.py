@@ -3,20 +3,18 @@
 import math
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Literal
+from typing import get_args
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from limbal.editing.choices import Fit, Space
 from limbal.editing.decoders import Decoder
 from limbal.editing.stylegan.files import generator_from
 from limbal.editing.stylegan.generator import Generator
 from limbal.editing.stylegan.placement import HEIGHT, WIDTH
 from limbal.errors import LimbalError
-
-Space = Literal["z", "w", "w+"]
-Fit = Literal["stretch", "pad"]
 
 LUMA = 0.299, 0.587, 0.114  # as colour files are read
 PADDING = 192 / 255  # the grey beside the published StyleGAN3 irises of Tinsley, Czajka and Flynn
@@ -42,7 +40,7 @@ class StyleGANDecoder(Decoder):
         label: int | None = None,
         fit: Fit = "stretch",
     ) -> None:
-        if space not in ("z", "w", "w+") or fit not in ("stretch", "pad"):
+        if space not in get_args(Space) or fit not in get_args(Fit):
             raise LimbalError(f"expected the space z, w or w+ and the fit stretch or pad, got {space!r} and {fit!r}")
         if not math.isfinite(truncation):
             raise LimbalError(f"expected a finite truncation, got {truncation}")
@@ -53,7 +51,7 @@ class StyleGANDecoder(Decoder):
         if space != "z":
             styles = self._styles_of(start).detach()
             start = styles[:, 0] if space == "w" else styles
-        super().__init__(self.image, start.flatten().cpu())
+        self.start = start.flatten().cpu()
 
     def styles(self, latent: Tensor) -> Tensor:
         """A latent of this decoder's space in W+, (1, styles, w_size)."""
@@ -69,7 +67,7 @@ class StyleGANDecoder(Decoder):
     def _styles_of(self, z: Tensor) -> Tensor:
         return self.generator.spread(self.generator.mapping(z, self.labels, self.truncation))
 
-    def image(self, latent: Tensor) -> Tensor:
+    def __call__(self, latent: Tensor) -> Tensor:
         image = (self.generator.draw(self.styles(latent), self.noise)[0].cpu().clamp(-1, 1) + 1) / 2
         if image.isnan().any():
             raise LimbalError("the generator gives values that are not numbers; its weights may be damaged")

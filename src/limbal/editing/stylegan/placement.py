@@ -12,6 +12,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from limbal.editing.stylegan.layers import Dense
+from limbal.eye.lids import smoothstep
 from limbal.eye.sensor import refocus
 from limbal.eye.tissue import REST_RATIO, TISSUE
 
@@ -79,7 +80,9 @@ def placed(painting: Tensor, pose: SimpleNamespace) -> Tensor:
     right, down = (columns - pose.x) / pose.size.exp(), (rows[:, None] - pose.y) / pose.size.exp()
     x, y = right * pose.roll.cos() - down * pose.roll.sin(), right * pose.roll.sin() + down * pose.roll.cos()
     across, below = (x - pose.face_x) / pose.width.exp(), (y - pose.face_y - CORNERS) / pose.opening.exp()
-    return torch.cat([_read(layers[:1], *_undilated(x, y, pose)), _read(layers[1:], across, CORNERS + below)])
+    passed, skin = _read(layers[1:], across, CORNERS + below)
+    skin = skin * smoothstep(5 * _length(across, CORNERS + below) - 2)  # there is none mid-eye, only ghosts of glints
+    return torch.stack([_read(layers[:1], *_undilated(x, y, pose))[0], passed, skin])
 
 
 def composed(layers: Tensor, pose: SimpleNamespace) -> Tensor:

@@ -39,7 +39,7 @@ class Shape:
             raise LimbalError("expected a placed generator to paint 3 layers, of at least 64 pixels a side")
 
     @classmethod
-    def of(cls, width: int, height: int, channels: int = 32, colours: int = 1) -> "Shape":
+    def of(cls, width: int, height: int, channels: int = 32) -> "Shape":
         """For images of this size. The last block has `channels`, and each before it twice as many, up to 8 times."""
         if not (16 <= min(width, height) <= max(width, height) <= LARGEST_SIDE) or width % 8 or height % 8:
             raise LimbalError(
@@ -50,7 +50,7 @@ class Shape:
             width, height, counts = width // 2, height // 2, [min(2 * counts[0], 8 * channels, 512), *counts]
         if width * height > 1024:  # the discriminator ends in a dense layer over all of these pixels
             raise LimbalError(f"this size can be halved only to {width}x{height}; take one such as 256x192 or 640x480")
-        return cls(counts, [height, width], colours)
+        return cls(counts, [height, width])
 
     @property
     def size(self) -> tuple[int, int]:
