@@ -15,6 +15,8 @@ from limbal.editing.stylegan.generator import Generator
 from limbal.training.loop import Phase, Recipe
 from limbal.training.stream import Stream
 
+DIRECTIONS, PROBES = 20, 200
+
 
 class EncoderRecipe(Recipe):
     kind = KIND
@@ -24,14 +26,14 @@ class EncoderRecipe(Recipe):
     ) -> None:
         super().__init__(steps, batch_size, seed)
         self.generator, self.fit = generator, fit
-        self.pairs = Stream(self._pair, uses=16, window=6000)
+        self.pairs = Stream(self._pair, uses=24, window=6000)
 
     @property
     def settings(self) -> dict[str, Any]:
         return super().settings | {"generator": self.generator.digest(), "fit": self.fit}
 
     def phases(self) -> list[Phase]:
-        self.encoder = Encoder(self.generator.latents.w_size)
+        self.encoder, self.visible = Encoder(self.generator.latents.w_size), self._visible_directions()
         return [Phase(self.encoder, self.loss, rate=2e-3, weight_decay=0.2)]
 
     def batch(self, step: int) -> list[Tensor]:
@@ -40,18 +42,32 @@ class EncoderRecipe(Recipe):
         return [torch.stack([_photographed(rng, image) for image in images])[:, None], torch.stack(offsets)]
 
     def loss(self, images: Tensor, offsets: Tensor) -> Tensor:
-        return F.mse_loss(self.encoder(images), offsets)
+        visible = self.visible.to(offsets)
+        return (self.encoder(images) - offsets @ visible.T @ visible).square().sum(1).mean() / len(visible)
+
+    def _visible_directions(self) -> Tensor:
+        """The directions of W that change a coarse image most. The rest would only be learned by heart."""
+        slopes = []
+        for number in range(min(PROBES, self.steps)):
+            decoder = self._decoder(number)
+            coarse = F.adaptive_avg_pool2d(decoder(decoder.start.requires_grad_())[None], (SIZE[0] // 2, SIZE[1] // 2))
+            slopes.append(torch.autograd.grad(coarse, decoder.start, torch.randn_like(coarse))[0])
+        return torch.linalg.svd(torch.stack(slopes), full_matrices=False).Vh[:DIRECTIONS]
 
     @torch.no_grad()
     def _pair(self, number: int) -> tuple[Tensor, Tensor]:
-        """An image and the offset of its w. Half are from further out than usual, as real eyes will be."""
+        """An image, and the offset of its w from the mean."""
+        decoder = self._decoder(number)
+        return F.adaptive_avg_pool2d(decoder(decoder.start)[None], SIZE)[
+            0
+        ], decoder.start - self.generator.mapping.w_avg
+
+    def _decoder(self, number: int) -> StyleGANDecoder:
+        """Half of them start further out than usual, as real eyes will."""
         rng, labels = np.random.default_rng([self.seed, number, 1]), self.generator.latents.labels
-        label, reach = int(rng.integers(labels)) if labels else None, float(rng.choice([1.0, 1.6]))
-        decoder = StyleGANDecoder(
-            self.generator, int(rng.integers(2**32)), space="w", truncation=reach, label=label, fit=self.fit
-        )
-        image = F.adaptive_avg_pool2d(decoder(decoder.start)[None], SIZE)[0]
-        return image, decoder.start - self.generator.mapping.w_avg
+        seed, reach = int(rng.integers(2**32)), float(rng.choice([1.0, 1.6]))
+        label = int(rng.integers(labels)) if labels else None
+        return StyleGANDecoder(self.generator, seed, space="w", truncation=reach, label=label, fit=self.fit)
 
 
 def _photographed(rng: Random, image: Tensor) -> Tensor:
