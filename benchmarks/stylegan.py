@@ -1,6 +1,6 @@
 """The shipped generator: are its seeds good and distinct, and how do the two solvers compare on it?
 
-python benchmarks/stylegan.py [--seeds 300] [--edits 24] [--sheet FILE]
+python benchmarks/stylegan.py [--seeds 300] [--edits 40] [--sheet FILE]
 """
 
 import argparse
@@ -51,7 +51,7 @@ def solved(number):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seeds", type=int, default=300)
-    parser.add_argument("--edits", type=int, default=24)
+    parser.add_argument("--edits", type=int, default=40)
     parser.add_argument("--sheet", help="a picture of the first eight seeds to write")
     options = parser.parse_args()
     if options.sheet:
@@ -63,10 +63,16 @@ def main():
     failures, templates = zip(*seen, strict=True)
     print(f"{failures.count(())} of {options.seeds} seeds pass the gate; failures: {dict(Counter(sum(failures, ())))}")
     pairs = [limbal.compare(*pair) for pair in combinations(templates, 2)]
+    alike = {
+        seed
+        for pair, seeds in zip(pairs, combinations(range(len(templates)), 2), strict=True)
+        if pair.match
+        for seed in seeds
+    }
     distances = np.array([pair.distance for pair in pairs])
     print(
-        f"{sum(pair.match for pair in pairs)} of {len(pairs)} pairs match; distances have a mean of "
-        f"{distances.mean():.3f}, an sd of {distances.std():.4f} and a least of {distances.min():.3f}",
+        f"{sum(pair.match for pair in pairs)} of {len(pairs)} pairs match, among {len(alike)} seeds; "
+        f"distances have a mean of {distances.mean():.3f}, an sd of {distances.std():.4f} and a least of {distances.min():.3f}",
         flush=True,
     )
 

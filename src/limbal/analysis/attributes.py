@@ -54,12 +54,15 @@ def pupil_ratio(image: Tensor, found: Segmentation) -> Tensor:
 
 
 def sharpness(image: Tensor, found: Segmentation) -> Tensor:
-    """Eq. 5: 100·P² / (P² + C²), where P is the mean squared response to the kernel over the iris mask."""
+    """Eq. 5: 100·P² / (P² + C²), where P is the mean squared response to the kernel over the iris mask.
+
+    As in the paper, the mask has no gradient. A solver would otherwise move it over the pupil's edge.
+    """
     rows, columns = found.window()
     x, y = pixel_grid(rows, columns)
     padded = F.pad(image[None], (4, 4, 4, 4), "replicate")
     around = padded[0, rows.start : rows.stop + 8, columns.start : columns.stop + 8]
-    response, mask = SharpnessFilter.apply(255 * around)[4:-4, 4:-4], found.mask_at(x, y)
+    response, mask = SharpnessFilter.apply(255 * around)[4:-4, 4:-4], found.mask_at(x, y).detach()
     return sharpness_score((response.square() * mask).sum() / (mask.sum() + 1e-6))
 
 

@@ -3,6 +3,8 @@
 import math
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from functools import partial
+from itertools import count
 
 import torch
 from torch import Tensor
@@ -15,6 +17,7 @@ Solver = Callable[[Problem], Iterator[Trial]]
 LONGEST_STEP = 6.0  # in any one coordinate of the latent
 PATIENCE = 6  # steps without progress after which Gauss-Newton gives up
 FIRST_STEP = 0.5  # its share of the way, where there is a choice of ways and nothing is yet known of their cost
+LESSONS = 2  # steps after which the cost is learned and relieved; doing so to the end would keep upsetting the goals
 
 
 def adam(problem: Problem) -> Iterator[Trial]:
@@ -38,19 +41,19 @@ def gauss_newton(problem: Problem) -> Iterator[Trial]:
     """Damped Gauss-Newton on the goals. Of the steps that meet them, it takes the one that costs least identity."""
     low, high = problem.bounds
     has_choice = int((low < high).sum()) > len(problem.goals)
-    trial = problem.evaluate(problem.decoder.start, exact=False, penalised=has_choice)
-    cost = Cost(problem.decoder.start)
+    evaluate = partial(problem.evaluate, exact=False, penalised=False)
+    trial, cost = evaluate(problem.decoder.start), Cost(problem.decoder.start)
     least, stalled, damping = math.inf, 0, FIRST_STEP if has_choice else 1.0
     yield trial
-    while stalled < PATIENCE:
-        if has_choice and (trial.latent != problem.decoder.start).any():
+    for number in count():
+        if learns := has_choice and 0 < number <= LESSONS:
             cost.learn(trial.latent.detach(), _gradient(problem.penalty(trial).square(), trial.latent))
-        step = _step(problem, trial, cost)
+        step = _step(problem, trial, cost, relieves=learns)
         step *= damping * min(1.0, LONGEST_STEP / (float(step.abs().max()) + 1e-9))
         worst = 2 + 1.5 * float(problem.excess(trial).norm())
         for _ in range(5):  # halve a step that loses the iris or overshoots badly
             with suppress(NoIrisError):
-                attempt = problem.evaluate((trial.latent + step).clamp(low, high), exact=False, penalised=has_choice)
+                attempt = evaluate((trial.latent + step).clamp(low, high), penalised=has_choice and number < LESSONS)
                 yield attempt
                 if (excess := float(problem.excess(attempt).norm())) < worst:
                     trial = attempt
@@ -60,6 +63,8 @@ def gauss_newton(problem: Problem) -> Iterator[Trial]:
             return
         stalled, damping = (0, min(1.0, 2 * damping)) if excess < 0.95 * least else (stalled + 1, 0.7 * damping)
         least = min(least, excess)
+        if stalled == PATIENCE:
+            return
 
 
 class Cost:
@@ -92,15 +97,15 @@ class Cost:
         return rows
 
 
-def _step(problem: Problem, trial: Trial, cost: Cost) -> Tensor:
-    """The step of least `cost` that solves the linearised goals J·step = r."""
+def _step(problem: Problem, trial: Trial, cost: Cost, relieves: bool) -> Tensor:
+    """The cheapest step that solves the linearised goals J·step = r. One that `relieves` also undoes earlier cost."""
     latent, (low, high) = trial.latent.detach(), problem.bounds
     pairs = [_linearise(goal, value, trial.latent) for goal, value in zip(problem.goals, trial.values, strict=True)]
     jacobian, residual = torch.stack([row for row, _ in pairs]).double(), torch.tensor([r for _, r in pairs]).double()
     free = low < high
     for _ in range(2):  # the second round leaves out what is pressed against a bound
         solved = cost.solve(torch.cat([jacobian, cost.gradient[None]]) * free) * free
-        directions, relief = solved[:-1], -solved[-1] * bool(cost.pairs)
+        directions, relief = solved[:-1], -solved[-1] * (relieves and bool(cost.pairs))
         slack = torch.diag(1e-4 * (jacobian * cost.solve(jacobian)).sum(1) + 1e-12)
         amounts = torch.linalg.solve(jacobian @ directions.T + slack, residual - jacobian @ relief)
         step = (relief + amounts @ directions).float()
