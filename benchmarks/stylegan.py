@@ -72,7 +72,8 @@ def main():
     distances = np.array([pair.distance for pair in pairs])
     print(
         f"{sum(pair.match for pair in pairs)} of {len(pairs)} pairs match, among {len(alike)} seeds; "
-        f"distances have a mean of {distances.mean():.3f}, an sd of {distances.std():.4f} and a least of {distances.min():.3f}",
+        f"distances have a mean of {distances.mean():.3f}, an sd of {distances.std():.4f} "
+        f"and a least of {distances.min():.3f}",
         flush=True,
     )
 

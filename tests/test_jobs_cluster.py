@@ -92,5 +92,5 @@ def test_an_address_with_no_scheduler_gives_one_line(listens, monkeypatch, capfd
 
 def test_a_missing_extra_gives_the_command_that_installs_it(monkeypatch):
     monkeypatch.setitem(sys.modules, "distributed", None)
-    with pytest.raises(LimbalError, match=r"pip install '\.\[dask\]'"):
+    with pytest.raises(LimbalError, match="pip install distributed"):
         list(Runner(scheduler="unused").each(abs, [1]))
