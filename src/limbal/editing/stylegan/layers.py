@@ -16,13 +16,19 @@ class Dense(nn.Module):
 
     def __init__(self, inputs: int, outputs: int, bias: float = 0.0, rate: float = 1.0) -> None:
         super().__init__()
-        self.weight = nn.Parameter(torch.randn(outputs, inputs) / rate)
+        self.weight = nn.Parameter(normal(outputs, inputs, scale=1 / rate))
         self.bias = nn.Parameter(torch.full((outputs,), bias / rate))
         self.rate = rate
 
     def forward(self, x: Tensor) -> Tensor:
         with torch.autocast(x.device.type, enabled=False):
             return torch.addmm(self.bias, x.float(), self.weight.T, beta=self.rate, alpha=self.rate * gain(self.weight))
+
+
+def normal(*shape: int, scale: float = 1.0) -> Tensor:
+    """First weights. On the meta device, as for a network about to be loaded, a draw costs a second of imports."""
+    values = torch.empty(shape)
+    return values if values.is_meta else values.normal_(0, scale)
 
 
 def gain(weight: Tensor) -> float:

@@ -15,6 +15,7 @@ from limbal.editing.stylegan.layers import (
     blur,
     demodulation,
     gain,
+    normal,
     scaled,
 )
 from limbal.errors import LimbalError
@@ -99,7 +100,7 @@ class _Block(nn.Module):
         if index:
             self.conv0 = _Layer(shape.channels[index - 1], channels, w_size, size, shape.clamp, doubles=True)
         else:
-            self.const = nn.Parameter(torch.randn(channels, *size))
+            self.const = nn.Parameter(normal(channels, *size))
         self.conv1 = _Layer(channels, channels, w_size, size, shape.clamp, doubles=False)
         self.torgb = _Painter(channels, shape.colours, w_size, shape.clamp)
 
@@ -120,10 +121,10 @@ class _Layer(nn.Module):
         super().__init__()
         self.clamp, self.doubles = clamp, doubles
         self.affine = Dense(w_size, inputs, bias=1.0)
-        self.weight = nn.Parameter(torch.randn(outputs, inputs, 3, 3))
+        self.weight = nn.Parameter(normal(outputs, inputs, 3, 3))
         self.bias = nn.Parameter(torch.zeros(outputs))
         self.noise_strength = nn.Parameter(torch.zeros(()))
-        self.register_buffer("noise_const", torch.randn(size))
+        self.register_buffer("noise_const", normal(*size))
 
     def forward(self, x: Tensor, w: Tensor, tuned: Tensor | float) -> Tensor:
         styles = self.affine(w)
@@ -142,7 +143,7 @@ class _Painter(nn.Module):
         super().__init__()
         self.clamp = clamp
         self.affine = Dense(w_size, inputs, bias=1.0)
-        self.weight = nn.Parameter(torch.randn(colours, inputs, 1, 1))
+        self.weight = nn.Parameter(normal(colours, inputs, 1, 1))
         self.bias = nn.Parameter(torch.zeros(colours))
 
     def forward(self, x: Tensor, w: Tensor) -> Tensor:
