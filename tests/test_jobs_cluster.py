@@ -57,8 +57,17 @@ def test_a_cluster_that_loses_a_worker_gives_what_one_process_does(
     assert list(map(repr, remote)) == list(map(repr, Runner(1).each(encode, enumerate(paths))))
     assert [isinstance(result, LimbalError) for result in remote] == 3 * [False, False, False, True]
 
+    jobs = {"generate": ("--identities", 1, "--samples", 2), "augment": ("data/0/L/1.png", "--per-image", 2)}
+    for job, options in jobs.items():
+        assert limbal_command(job, *options, "-o", f"here/{job}").status == 0
     with monkeypatch.context() as idle:
         idle.setattr(cluster.Work, "run", None)  # so that nothing can run in this process
+        for job, options in jobs.items():
+            assert limbal_command(job, *options, "-o", f"there/{job}", "--scheduler", address).status == 0
+        here, there = (
+            [path.read_bytes() for path in sorted(Path(side).rglob("*.[pc]*"))] for side in ("here", "there")
+        )
+        assert here == there and len(here) >= 8
         result = limbal_command("enroll", "gallery", "data", "--scheduler", address)
         assert result.out.startswith("3 enrolled, 0 already there, 1 failed")
         assert result.err == "limbal: data/2/L/2.png: the file is empty\n"
