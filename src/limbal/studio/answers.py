@@ -15,7 +15,6 @@ from limbal.analysis.resampling import to_array, to_tensor
 from limbal.analysis.segmentation import Segmentation
 from limbal.analysis.strips import unwrap
 from limbal.editing.relations import reach
-from limbal.editing.scene_decoder import SceneDecoder
 from limbal.io.images import data_uri
 from limbal.recognition.frontal import frontalize
 from limbal.recognition.pictures import disagreement_picture, strip_picture
@@ -23,7 +22,7 @@ from limbal.studio.sources import Source
 
 Answer = dict[str, Any]
 
-SCENE_STEPS, GENERATOR_STEPS = 10, 40  # after which a slider gives up
+STEPS = 10  # after which a slider gives up
 
 
 def opened(source: Source) -> Answer:
@@ -48,8 +47,7 @@ def ranges(start: Measurement) -> dict[str, tuple[int, int]]:
 
 def edited(source: Source, targets: Mapping[str, Any]) -> Answer:
     editor = source.editor
-    steps = SCENE_STEPS if isinstance(editor.decoder, SceneDecoder) else GENERATOR_STEPS
-    result = editor.edit(**targets, max_steps=steps, explain=False)
+    result = editor.edit(**targets, max_steps=STEPS, explain=False)
     view = _view(result.image, result.found, result.measured, source.edit_note)
     return view | {"distance": result.identity_distance, "threshold": editor.recogniser.matcher.threshold()}
 
