@@ -58,9 +58,8 @@ class EncoderRecipe(Recipe):
     def _pair(self, number: int) -> tuple[Tensor, Tensor]:
         """An image, and the offset of its w from the mean."""
         decoder = self._decoder(number)
-        return F.adaptive_avg_pool2d(decoder(decoder.start)[None], SIZE)[
-            0
-        ], decoder.start - self.generator.mapping.w_avg
+        image = F.adaptive_avg_pool2d(decoder(decoder.start)[None], SIZE)[0]
+        return image, decoder.start - self.generator.mapping.w_avg
 
     def _decoder(self, number: int) -> StyleGANDecoder:
         """Half of them start further out than usual, as real eyes will."""

@@ -21,6 +21,7 @@ from limbal.training.augmentation import augmented
 from limbal.training.discriminator import Discriminator
 from limbal.training.loop import Phase, Recipe
 from limbal.training.pool import Pool
+from limbal.training.regularisers import gradient, steepness
 from limbal.training.team import Team
 
 RATE, MOMENTUM = 0.0025, 0.99  # Adam's, the second for squared gradients; the first is 0
@@ -99,7 +100,7 @@ class GeneratorRecipe(Recipe):
         styles = self._styles(labels[: len(labels) // 2])
         images = self.generator.synthesis(styles)
         change = (images * torch.randn_like(images)).sum() / math.sqrt(math.prod(self.shape.size))
-        lengths = _gradient(change, styles).square().sum(2).mean(1).sqrt()
+        lengths = gradient(change, styles).square().sum(2).mean(1).sqrt()
         self.running.path_length.lerp_(self._mean(lengths), PATH_DECAY)
         return PATH_WEIGHT * (lengths - self.running.path_length).square().mean()
 
@@ -113,10 +114,8 @@ class GeneratorRecipe(Recipe):
         return F.softplus(fake).mean() + F.softplus(-real).mean()
 
     def r1_loss(self, reals: Tensor, labels: Tensor) -> Tensor:
-        """R1: the discriminator should be flat at the real images."""
         images = _signed(reals).requires_grad_()
-        slopes = _gradient(self._judge(images, labels).sum(), images)
-        return self.gamma / 2 * slopes.square().sum((1, 2, 3)).mean()
+        return self.gamma / 2 * steepness(self._judge(images, labels), images)
 
     @torch.no_grad()
     def after_step(self, steps: int, last: bool) -> None:
@@ -190,11 +189,6 @@ def _lazy(module: nn.Module, loss: Callable[..., Tensor], regulariser: Callable[
         regulariser=lambda *batch: interval * regulariser(*batch),
         interval=interval,
     )
-
-
-def _gradient(value: Tensor, inputs: Tensor) -> Tensor:
-    with torch.autocast(value.device.type, enabled=False):
-        return torch.autograd.grad(value, inputs, create_graph=True)[0]
 
 
 def _signed(images: Tensor) -> Tensor:

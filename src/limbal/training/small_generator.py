@@ -26,6 +26,7 @@ from limbal.recognition.gabor import responses
 from limbal.training.discriminator import Discriminator
 from limbal.training.loop import Phase, Recipe
 from limbal.training.paintings import DESCRIBING, SIZE, painting
+from limbal.training.regularisers import steepness
 from limbal.training.stream import Stream
 
 SHAPE = Shape([256, 128, 64, 32, 16], [12, 16], colours=3, placed=True)
@@ -89,10 +90,7 @@ class SmallGeneratorRecipe(Recipe):
 
     def r1_loss(self, *batch: Tensor) -> Tensor:
         patches = _patches(self.details[1]).requires_grad_()
-        logits = self._judge(patches)
-        with torch.autocast(patches.device.type, enabled=False):
-            slopes = torch.autograd.grad(logits.sum(), patches, create_graph=True)[0]
-        return R1_INTERVAL * R1 / 2 * slopes.square().sum((1, 2, 3)).mean()
+        return R1_INTERVAL * R1 / 2 * steepness(self._judge(patches), patches)
 
     @torch.no_grad()
     def after_step(self, steps: int, last: bool) -> None:

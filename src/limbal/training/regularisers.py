@@ -1,0 +1,15 @@
+"""Losses on a network's gradient, which both generators' recipes use."""
+
+import torch
+from torch import Tensor
+
+
+def gradient(value: Tensor, inputs: Tensor) -> Tensor:
+    """One that a loss can be built on."""
+    with torch.autocast(value.device.type, enabled=False):
+        return torch.autograd.grad(value, inputs, create_graph=True)[0]
+
+
+def steepness(logits: Tensor, images: Tensor) -> Tensor:
+    """R1: a discriminator should be flat at the real images."""
+    return gradient(logits.sum(), images).square().sum((1, 2, 3)).mean()
