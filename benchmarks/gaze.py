@@ -58,6 +58,7 @@ def video(path):
         for image in images:
             try:
                 probe = limbal.template(image, recogniser=limbal.Recogniser(unwrap=UNWRAPPERS[unwrap]))
+                probe = limbal.Template(probe.settings, probe.features)  # unwrappers are mixed on purpose
                 distances.append(np.mean([limbal.compare(reference, probe).distance for reference in references]))
             except limbal.NoIrisError:
                 distances.append(0.5)

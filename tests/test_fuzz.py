@@ -130,7 +130,8 @@ def test_records(tmp_path, encoding):
 
 
 def test_templates(tmp_path):
-    header = {"version": 1, "settings": GaborMatcher.settings, "dtype": "<u8", "shape": [2, 256]}
+    header = {"version": 2, "settings": GaborMatcher.settings, "dtype": "<u8", "shape": [2, 256]}
+    header |= {"segmenter": None, "unwrapper": "circular"}
     dtypes = [
         "O",
         "V0",
@@ -240,7 +241,7 @@ def test_galleries(tmp_path):
         "9223372036854775807",
     ]
     columns = [f"templates SET {name}" for name in ("id", "subject", "eye", "image", "digest", "crc32", "features")]
-    columns += ["about SET settings", "about SET revision"]
+    columns += [f"about SET {name}" for name in ("settings", "segmenter", "unwrapper", "revision")]
     scripts = [f"UPDATE {column} = {value} WHERE rowid = 1" for column in columns for value in values]
     scripts += 3 * [
         "DELETE FROM about",

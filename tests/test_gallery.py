@@ -18,6 +18,7 @@ from limbal.recognition import gallery_file, hamming
 from limbal.recognition.gallery import Gallery
 from limbal.recognition.gallery_file import GalleryFile, Identity, Label
 from limbal.recognition.matchers import GaborMatcher
+from limbal.recognition.pipeline import Pipeline
 
 SETTINGS = GaborMatcher.settings
 
@@ -110,8 +111,8 @@ def test_a_bad_image_is_reported_and_a_second_run_does_only_that(path, data, eye
     assert result.status == 1 and [record["match"] for record in result.records] == [False, True]
 
     limbal.write_image(bad, eye(0, 1), note="", force=True)
-    encoded, encode = [], Recogniser.template_of_file
-    monkeypatch.setattr(Recogniser, "template_of_file", lambda self, file: encoded.append(file) or encode(self, file))
+    encoded, read = [], gallery_module.read_source
+    monkeypatch.setattr(gallery_module, "read_source", lambda file: encoded.append(file) or read(file))
     result = limbal_command("enroll", path, data.rename(data.with_name("moved")))
     assert result.status == 0 and result.out.startswith("1 enrolled, 3 already there")
     assert [file.name for file in encoded] == ["2.png"]
@@ -250,7 +251,7 @@ def test_removal_leaves_none_of_the_bytes(path, gallery):
 
 
 def test_removal_leaves_no_stale_copy_in_a_rearranged_index(path):
-    file, random = GalleryFile(path, "any-1", create=True), np.random.default_rng(0)
+    file, random = GalleryFile(path, create=Pipeline("any-1")), np.random.default_rng(0)
     names = [f"<{n}>" * 20 for n in range(4)]
     file.add((Label(names[n]), random.bytes(32), b"") for n in random.choice(4, 5000))
     file.remove(names[0])
@@ -284,7 +285,9 @@ SPOILT = {
     "just cut off": (lambda path: os.truncate(path, path.stat().st_size - 100), "damaged"),
     "lost page": (lambda path: overwrite(path, path.stat().st_size - 65536, bytes(65536)), "damaged"),
     "lost settings": (lambda path: execute(path, "DELETE FROM about"), "damaged"),
-    "newer": (lambda path: execute(path, "PRAGMA user_version = 2"), "format 2 is newer than 1"),
+    "odd stage": (lambda path: execute(path, "UPDATE about SET unwrapper = char(10)"), "damaged"),
+    "other version": (lambda path: execute(path, "PRAGMA user_version = 1"), "damaged"),
+    "newer": (lambda path: execute(path, "PRAGMA user_version = 3"), "format 3 is newer than 2"),
 }
 
 
@@ -315,7 +318,7 @@ def test_a_damaged_template_is_named_and_can_be_removed(path, gallery, change):
 def test_other_settings_are_refused_but_can_be_listed(path, data, limbal_command):
     Gallery(path, Recogniser(Points()), create=True).enroll(point(0), "a")
     for command in ("enroll", "identify"):
-        assert f"made with points-1 cannot be used with {SETTINGS}" in limbal_command(command, path, data).err
+        assert "matcher points-1 cannot be used with " in limbal_command(command, path, data).err
     assert limbal_command("gallery", "list", path, "--json").records == [{"subject": "a", "eye": "", "templates": 1}]
 
 
@@ -381,10 +384,11 @@ def test_a_kill_in_the_middle_of_a_write_loses_nothing_and_enrolment_carries_on(
 WRITER = """
 import sys
 from limbal.recognition.gallery_file import GalleryFile, Label
+from limbal.recognition.pipeline import Pipeline
 
 print("ready", flush=True)
 sys.stdin.readline()
-file = GalleryFile(sys.argv[1], "any-1", create=True)
+file = GalleryFile(sys.argv[1], create=Pipeline("any-1"))
 print(sum(file.add([(Label(subject), bytes([n]), b"features")])[0] for n in range(20) for subject in sys.argv[2:]))
 """
 

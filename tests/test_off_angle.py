@@ -27,7 +27,8 @@ def test_ray_tracing_beats_the_flat_unwrappings(eye):
 @pytest.mark.parametrize("name", [*UNWRAPPERS, "pix2pix"])
 def test_a_template_of_any_unwrapping_can_be_compared_with_the_default_s(eye, name):
     recogniser = limbal.Recogniser(unwrap=unwrapper_named(name))
-    frontal, turned = (recogniser.template(image) for image in (eye(), eye(0, 1, gaze=40)))
+    made = (recogniser.template(image) for image in (eye(), eye(0, 1, gaze=40)))
+    frontal, turned = (limbal.Template(one.settings, one.features) for one in made)  # with the unwrapper unknown
     assert limbal.compare(eye(), frontal).distance < 0.2
     assert not any(limbal.compare(eye(seed), template).match for seed in (1, 2) for template in (frontal, turned))
 

@@ -116,6 +116,7 @@ def test_the_strip_starts_at_the_pupil_on_the_right_and_runs_clockwise(eye):
 
 
 def test_templates_of_other_settings_are_refused_naming_both(eye):
+    gabor = limbal.Recogniser(matcher_named("gabor"))
     learned = limbal.template(eye(), recogniser=limbal.Recogniser(matcher_named("learned")))
     with pytest.raises(limbal.LimbalError, match="learned.*gabor"):
-        limbal.compare(eye(), learned)
+        limbal.compare(eye(), learned, recogniser=gabor)

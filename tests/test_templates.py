@@ -31,13 +31,15 @@ def test_a_template_comes_back_equal_and_private(tmp_path, features):
 
 def test_the_documented_layout_is_read(tmp_path):
     assert Template.load(write_by_hand(tmp_path / "t", CODE.tobytes())) == Template(SETTINGS, CODE)
+    path = write_by_hand(tmp_path / "t", CODE.tobytes(), version=2, segmenter="0123456789ab", unwrapper="circular")
+    assert Template.load(path).pipeline == (SETTINGS, "0123456789ab", "circular")
 
 
 def test_templates_are_equal_by_value():
     template = Template("a", CODE)
     assert {template} == {Template("a", CODE.copy())}
     others = Template("b", CODE), Template("a", ~CODE), Template("a", CODE.ravel()), Template("a", CODE.view("<i8"))
-    assert template not in (*others, "a")
+    assert template not in (*others, Template("a", CODE, unwrapper="circular"), "a")
 
 
 def test_the_content_tells_an_image_from_a_template(tmp_path, eye):
@@ -62,8 +64,11 @@ def test_every_cut_and_a_flipped_bit_are_refused(tmp_path):
 @pytest.mark.parametrize(
     ("data", "changes", "cause"),
     [
-        (CODE.tobytes(), {"version": 2}, "format 2 is newer than 1"),
-        (CODE.tobytes(), {"settings": "other-7"}, f"other-7 cannot be compared with {SETTINGS}"),
+        (CODE.tobytes(), {"version": 3}, "format 3 is newer than 2"),
+        (CODE.tobytes(), {"version": 2}, "damaged"),
+        (CODE.tobytes(), {"version": 2, "segmenter": 7, "unwrapper": None}, "damaged"),
+        (CODE.tobytes(), {"version": 2, "segmenter": None, "unwrapper": "two\nlines"}, "damaged"),
+        (CODE.tobytes(), {"settings": "other-7"}, f"other-7 cannot be compared with one made with {SETTINGS}"),
         (CODE.tobytes(), {"settings": "two\nlines"}, "damaged"),
         (CODE.tobytes(), {"settings": 7}, "damaged"),
         (CODE.tobytes(), {"shape": [1, CODE.size]}, "damaged"),

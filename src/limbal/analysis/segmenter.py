@@ -18,6 +18,8 @@ from limbal.analysis.shapes import Ellipse, Eyelids, headings
 from limbal.errors import NoIrisError
 from limbal.eye.layer import Layer, look_up
 from limbal.eye.lids import smoothstep
+from limbal.io.digests import short_digest
+from limbal.io.files import read_file
 from limbal.io.weights import load_network, shipped
 from limbal.jobs.batching import run_network
 
@@ -32,8 +34,9 @@ class Segmenter:
 
     def __init__(self, weights: str | Path | None = None) -> None:
         self.network = SegmenterNetwork()
-        load_network(self.network, weights or shipped("segmenter"), "segmenter")
+        load_network(self.network, path := Path(weights or shipped("segmenter")), "segmenter")
         fold_batch_norm(self.network)
+        self.digest = short_digest(read_file(path))
 
     def __call__(self, image: Tensor) -> Segmentation:
         """Segment an image (H, W), or raise `NoIrisError`."""

@@ -24,15 +24,21 @@ Device = Annotated[str, typer.Option(help="Where the networks run: cpu, cuda, cu
 Pattern = Annotated[str | None, typer.Option(help="How paths give identities, such as '{subject}/{eye}/*'.")]
 SegmenterFile = Annotated[Path | None, typer.Option("--segmenter", help="Weights from `limbal train segmenter`.")]
 UnwrapName = Annotated[
-    str,
+    str | None,
     typer.Option(
         "--unwrap",
-        help="ray-traced, elliptical, circular, perspective, pix2pix, or weights from `limbal train frontalizer`.",
+        help="ray-traced (the default for new templates), elliptical, circular, perspective, pix2pix, or weights "
+        "from `limbal train frontalizer`.",
         metavar="NAME|FILE",
     ),
 ]
 MatcherName = Annotated[
-    str, typer.Option("--matcher", help="gabor, learned, or weights from `limbal train matcher`.", metavar="NAME|FILE")
+    str | None,
+    typer.Option(
+        "--matcher",
+        help="gabor, learned, or weights from `limbal train matcher`. A template or a gallery chooses its own.",
+        metavar="NAME|FILE",
+    ),
 ]
 Turning = Annotated[Turn, typer.Option(help="What moves to change the gaze.")]
 SolverOption = Annotated[SolverName, typer.Option(help="adam is the paper's.")]
@@ -52,13 +58,18 @@ def checking_usage() -> Iterator[None]:
         raise typer.BadParameter(str(error)) from error
 
 
-def recogniser_from(matcher: str, segmenter: Path | None, unwrap: str) -> "Recogniser":
+def recogniser_from(matcher: str | None, segmenter: Path | None, unwrap: str | None) -> "Recogniser":
+    """With the stages that the user gave, so that stored templates and galleries choose the rest."""
     from limbal.analysis.segmenter import Segmenter
     from limbal.recognition.matchers import matcher_named
     from limbal.recognition.recogniser import Recogniser
     from limbal.recognition.unwrapping import unwrapper_named
 
-    return Recogniser(matcher_named(matcher), Segmenter(segmenter), unwrapper_named(unwrap))
+    return Recogniser(
+        None if matcher is None else matcher_named(matcher),
+        None if segmenter is None else Segmenter(segmenter),
+        None if unwrap is None else unwrapper_named(unwrap),
+    )
 
 
 def show(record: Mapping[str, object], text: str, as_json: bool) -> None:

@@ -10,16 +10,15 @@ from limbal.cli.common import AsJson, MatcherName, SegmenterFile, UnwrapName, re
 def compare(
     first: Annotated[Path, typer.Argument(help="An image or a template.")],
     second: Annotated[Path, typer.Argument(help="Another.")],
-    matcher: MatcherName = "gabor",
+    matcher: MatcherName = None,
     segmenter: SegmenterFile = None,
-    unwrap: UnwrapName = "ray-traced",
+    unwrap: UnwrapName = None,
     as_json: AsJson = False,
 ) -> None:
     """Tell whether two images or templates show the same iris. No match is not an error.
 
     Example: limbal compare a.png b.png
     """
-    recogniser = recogniser_from(matcher, segmenter, unwrap)
-    result = recogniser.compare(recogniser.template_of_file(first), recogniser.template_of_file(second))
+    result = recogniser_from(matcher, segmenter, unwrap).compare_files(first, second)
     text = f"{'match' if result.match else 'no match'}: distance {result.distance:.3f}, rotation {result.rotation:.1f}°"
     show({"first": str(first), "second": str(second), **asdict(result)}, text, as_json)

@@ -108,7 +108,7 @@ def generate(
     avoid: Annotated[Path | None, typer.Option(help="Skip eyes that match one in it.", metavar="GALLERY")] = None,
     gate: Annotated[bool, typer.Option(help="Skip what fails the ISO quality checks.")] = True,
     masks: Annotated[bool, typer.Option(help="Write a mask of the visible iris for each image.")] = True,
-    matcher: MatcherName = "gabor",
+    matcher: MatcherName = None,
     segmenter: SegmenterFile = None,
     workers: Workers = None,
     scheduler: Scheduler = None,
@@ -147,7 +147,7 @@ def generate(
             gate=gate,
             masks=masks,
             avoid=avoid,
-            recogniser=recogniser_from(matcher, segmenter, "ray-traced"),
+            recogniser=recogniser_from(matcher, segmenter, None),
             runner=Runner(workers, scheduler, device),
             force=force,
         )

@@ -12,7 +12,7 @@ def frontalize(
     image: Annotated[Path, typer.Argument(help="An off-angle image.")],
     output: Annotated[Path, typer.Option("--output", "-o", help="The frontal image to write.")],
     segmenter: SegmenterFile = None,
-    unwrap: UnwrapName = "ray-traced",
+    unwrap: UnwrapName = None,
     force: Force = False,
     as_json: AsJson = False,
 ) -> None:
@@ -32,7 +32,7 @@ def frontalize(
         paths[part] = output.parent / f"{output.stem}-{part.replace('_', '-')}.png"
     format_of(output, noted=True)
     check_outputs(paths.values(), [image], force)
-    recogniser = recogniser_from("gabor", segmenter, unwrap)
+    recogniser = recogniser_from(None, segmenter, unwrap)
     with naming(image):
         result = limbal.frontalize(limbal.read_image(image), recogniser=recogniser)
     write_images({path: getattr(result, part) for part, path in paths.items()}, note=EDITED, force=force)

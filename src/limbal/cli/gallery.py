@@ -1,3 +1,4 @@
+import os
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
@@ -19,7 +20,7 @@ from limbal.cli.common import (
     resumable,
     show,
 )
-from limbal.errors import LimbalError
+from limbal.errors import LimbalError, naming
 
 if TYPE_CHECKING:
     from limbal.io.manifests import Entry
@@ -42,9 +43,9 @@ def enroll(
     subject: Annotated[str | None, typer.Option(help="Whose iris all of DATA shows.")] = None,
     eye: Annotated[Side | None, typer.Option(case_sensitive=False, help="Which of the subject's eyes.")] = None,
     pattern: Pattern = None,
-    matcher: MatcherName = "gabor",
+    matcher: MatcherName = None,
     segmenter: SegmenterFile = None,
-    unwrap: UnwrapName = "ray-traced",
+    unwrap: UnwrapName = None,
     workers: Workers = None,
     scheduler: Scheduler = None,
     device: Device = "cpu",
@@ -58,10 +59,13 @@ def enroll(
 
     from limbal.jobs.parallel import Runner
     from limbal.jobs.progress import tracked
-    from limbal.recognition.gallery import Gallery
+    from limbal.recognition.gallery import Gallery, first_template
 
-    runner = Runner(workers, scheduler, device)
-    opened = Gallery(gallery, recogniser_from(matcher, segmenter, unwrap), create=True)
+    runner, recogniser = Runner(workers, scheduler, device), recogniser_from(matcher, segmenter, unwrap)
+    if not os.path.lexists(gallery) and (first := first_template(entries)):
+        with naming(first[0]):  # Refused now, it leaves no empty gallery to stand in the way of the right options.
+            recogniser = recogniser.matching(first[1].pipeline)
+    opened = Gallery(gallery, recogniser, create=True)
     added = failed = 0
     with resumable():
         for entry, result in tracked(opened.enroll_files(entries, runner), "Enrolling", len(entries)):
@@ -88,9 +92,9 @@ def identify(
         list[Path], typer.Argument(help="Images, templates or folders of images.", metavar="IMAGE...", readable=False)
     ],
     top: Annotated[int, typer.Option(min=1, help="How many of the nearest identities to show.")] = 1,
-    matcher: MatcherName = "gabor",
+    matcher: MatcherName = None,
     segmenter: SegmenterFile = None,
-    unwrap: UnwrapName = "ray-traced",
+    unwrap: UnwrapName = None,
     workers: Workers = None,
     as_json: AsJson = False,
 ) -> None:
@@ -99,12 +103,12 @@ def identify(
     Example: limbal identify staff.gallery visitor.png --top 3
     """
     from limbal.io.folders import find_images
-    from limbal.jobs.parallel import run_each
+    from limbal.jobs.parallel import Runner
     from limbal.recognition.gallery import Gallery
 
     opened, paths = Gallery(gallery, recogniser_from(matcher, segmenter, unwrap)), find_images(images)
     failed = False
-    for path, probe in zip(paths, run_each(opened.recogniser.template_of_file, paths, workers), strict=True):
+    for path, probe in zip(paths, opened.templates_of_files(paths, Runner(workers)), strict=True):
         if isinstance(probe, LimbalError):
             complain(probe)
             failed = True

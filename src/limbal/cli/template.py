@@ -9,9 +9,9 @@ from limbal.cli.common import Force, MatcherName, SegmenterFile, UnwrapName, rec
 def template(
     image: Annotated[Path, typer.Argument(help="An image of one eye.")],
     output: Annotated[Path, typer.Option("--output", "-o", help="The file to write, readable by its owner only.")],
-    matcher: MatcherName = "gabor",
+    matcher: MatcherName = None,
     segmenter: SegmenterFile = None,
-    unwrap: UnwrapName = "ray-traced",
+    unwrap: UnwrapName = None,
     force: Force = False,
 ) -> None:
     """Save an iris's template. Compare, enroll and identify take it in place of the image.

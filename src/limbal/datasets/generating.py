@@ -70,6 +70,7 @@ def generate(
     look_named(look := look or DEFAULT_LOOK)
     recogniser, poses = recogniser or Recogniser(), Variation.of({"gaze": gaze, "gaze_vertical": gaze_vertical})
     gallery, seeds = Gallery(avoid, recogniser) if avoid else None, range(seed * SEEDS, (seed + 1) * SEEDS)
+    recogniser = recogniser if gallery is None else gallery.recogniser
     task = _Task(poses, samples, turn == "camera", look, decoder, gate, masks, recogniser)
     settings = {"command": "generate", "identities": identities, "samples": samples, "seed": seed, **poses.settings}
     settings |= {"turn": turn, "look": look, "decoder": _fingerprint(decoder) if decoder else "eye"}

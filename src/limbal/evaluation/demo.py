@@ -13,7 +13,6 @@ from limbal.io.images import write_image
 from limbal.io.notes import synthetic_note
 from limbal.jobs.progress import tracked
 from limbal.recognition.frontal import frontalize
-from limbal.recognition.matchers import GaborMatcher
 from limbal.recognition.pictures import disagreement_picture
 from limbal.recognition.recogniser import Recogniser, compare, template
 from limbal.recognition.unwrapping import elliptical
@@ -57,7 +56,7 @@ def write_demo(folder: Path, seed: int = 0, *, force: bool = False) -> Path:
     }
     for path, image in ((picture, editor.image), (side_picture, sideways)):
         write_image(path, image, note=synthetic_note(seed), force=force)
-    threshold = GaborMatcher().threshold()
+    threshold = editor.recogniser.matcher.threshold()
     write_page(
         page, "demo", force=force, seed=seed, original=editor.image, rows=rows, off_angle=off_angle, threshold=threshold
     )

@@ -12,6 +12,8 @@ from limbal.analysis.shapes import headings
 from limbal.analysis.strips import ANGLES, Strip
 from limbal.errors import FileError, LimbalError
 from limbal.eye import optics
+from limbal.io.digests import short_digest
+from limbal.io.files import read_file
 from limbal.io.weights import load_network, load_weights, shipped
 from limbal.jobs.batching import run_network
 from limbal.recognition.pix2pix import GREY, Architecture, Generator
@@ -35,6 +37,7 @@ class Frontalizer:
             raise FileError(f"{path}: {error}") from error
         self.generator = Generator(self.architecture).eval().requires_grad_(False)
         load_network(self.generator, path, "frontalizer")
+        self.digest = short_digest(read_file(path))
 
     def __call__(self, image: Tensor, seen: Examination) -> list[Strip]:
         if off_axis(seen.found.gaze) < NEARLY_FRONTAL:

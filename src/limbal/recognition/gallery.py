@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from itertools import islice
@@ -11,14 +12,15 @@ from pathlib import Path
 import numpy as np
 from joblib import cpu_count
 
-from limbal.errors import LimbalError, naming
+from limbal.errors import FileError, LimbalError, naming
 from limbal.io.digests import file_digest
 from limbal.io.manifests import Entry
 from limbal.jobs.parallel import Runner
 from limbal.recognition.gallery_file import GalleryFile, Identity, Label
 from limbal.recognition.matchers import likeliest
+from limbal.recognition.pipeline import Pipeline
 from limbal.recognition.recogniser import Recogniser
-from limbal.recognition.templates import Template
+from limbal.recognition.templates import Template, is_template, read_source
 
 BLOCK = 8192  # templates that a thread searches at a time
 COMMIT = 16  # templates that are written at a time, since a commit takes about as long as making one
@@ -54,11 +56,18 @@ class Identification:
 
 
 class Gallery:
-    """Templates and their identities, in one SQLite file that only its owner can read. `create` makes a missing one."""
+    """Templates and their identities, in one SQLite file that only its owner can read. `create` makes a missing one.
+
+    Its `recogniser` has the stages that the file records. One that is given and differs from them is refused.
+    """
 
     def __init__(self, path: str | Path, recogniser: Recogniser | None = None, *, create: bool = False) -> None:
-        self.recogniser = recogniser or Recogniser()
-        self.file = GalleryFile(path, self.recogniser.matcher.settings, create=create)
+        recogniser = recogniser or Recogniser()
+        self.file = GalleryFile(path, create=recogniser.pipeline if create else None)
+        try:
+            self.recogniser = recogniser.matching(self.file.pipeline, "gallery")
+        except LimbalError as error:
+            raise FileError(f"{self.file.path}: {error}") from error
 
     def __len__(self) -> int:
         """The number of templates."""
@@ -74,13 +83,19 @@ class Gallery:
 
     def enroll(self, source: np.ndarray | Template, subject: str, eye: str = "", *, image: str = "") -> bool:
         """Add an image or a template under the name `image`. False means that the identity had it already."""
-        label, features = Label(subject, eye, image), self._stored(self.recogniser.template(source))
+        label = Label(subject, eye, image)
+        if isinstance(source, Template) and self._is_undecided():
+            self._adopt(source)
+        features = self._stored(self._template(source))
         return self.file.add([(label, hashlib.sha256(features).digest(), features)])[0]
 
     def enroll_files(
         self, entries: Sequence[Entry], runner: Runner | None = None
     ) -> Iterator[tuple[Entry, Enrolment | LimbalError]]:
         """Add each file that its identity lacks, and yield its outcome once it is on disk. Those skipped come first."""
+        if self._is_undecided() and (first := first_template(entries)):
+            with suppress(LimbalError):  # It is reported in its turn.
+                self._adopt(first[1])
         new = []
         for entry in entries:
             try:
@@ -92,7 +107,7 @@ class Gallery:
                 yield entry, Enrolment(added=False)
             else:
                 new.append((entry, label, digest))
-        templates = (runner or Runner()).each(self.recogniser.template_of_file, [entry.path for entry, _, _ in new])
+        templates = self.templates_of_files([entry.path for entry, _, _ in new], runner)
         results = zip(new, templates, strict=True)
         while batch := list(islice(results, COMMIT)):
             rows = [(*job[1:], self._stored(made)) for job, made in batch if isinstance(made, Template)]
@@ -103,6 +118,12 @@ class Gallery:
                 else:
                     yield entry, Enrolment(True, self.file.clash(label, digest)) if next(added) else Enrolment(False)
 
+    def templates_of_files(
+        self, paths: Sequence[Path], runner: Runner | None = None
+    ) -> Iterator[Template | LimbalError]:
+        """For each file of an image or a template: a template that this gallery takes, or why there is none."""
+        return (runner or Runner()).each(partial(_template_of_file, self.recogniser, self.file.pipeline), paths)
+
     def identify(
         self, source: np.ndarray | Template, top: int = 1, *, threads: int | None = None, keep: bool = True
     ) -> Identification:
@@ -112,7 +133,7 @@ class Gallery:
         """
         if top < 1:
             raise LimbalError(f"expected top to be 1 or more, got {top}")
-        probe, matcher = self.recogniser.template(source), self.recogniser.matcher
+        probe, matcher = self._template(source), self.recogniser.matcher
         nearest: dict[tuple[str, str], Candidate] = {}
         with (self.file.snapshot if keep else self.file.stream)(matcher.shape, matcher.dtype) as enrolled:
             distances, rotations = self._search(probe, enrolled.parts, threads or cpu_count())
@@ -127,6 +148,19 @@ class Gallery:
                     break
         return Identification(tuple(nearest.values()), threshold)
 
+    def _is_undecided(self) -> bool:
+        """Whether the gallery was made just now and is still empty, so that a template may choose its stages."""
+        return self.file.is_new and not len(self)
+
+    def _adopt(self, template: Template) -> None:
+        recogniser = self.recogniser.matching(template.pipeline)
+        recogniser.template(template)  # A damaged one chooses nothing.
+        self.file.record(recogniser.pipeline)
+        self.recogniser = recogniser.matching(self.file.pipeline, "gallery")
+
+    def _template(self, source: np.ndarray | Template) -> Template:
+        return _template(self.recogniser, self.file.pipeline, source)
+
     def _stored(self, template: Template) -> bytes:
         return likeliest(template.features, self.recogniser.matcher).tobytes()
 
@@ -140,6 +174,30 @@ class Gallery:
         if not np.isfinite(distances).all():
             raise self.file.damaged(": some of its features are not finite")
         return distances, rotations
+
+
+def first_template(entries: Iterable[Entry]) -> tuple[Path, Template] | None:
+    """The first entry that is a template and can be read, whose stages a new gallery takes."""
+    for entry in entries:
+        with suppress(FileError):
+            if is_template(entry.path):
+                return entry.path, Template.load(entry.path)
+    return None
+
+
+def _template(recogniser: Recogniser, recorded: Pipeline, source: np.ndarray | Template) -> Template:
+    if isinstance(source, Template) and (difference := source.pipeline.difference(recorded)):
+        stage, theirs, ours = difference
+        raise LimbalError(
+            f"a template made with the {stage} {theirs} cannot be used with a gallery made with {ours}; "
+            "pass the image in its place, or in Python make it with gallery.recogniser.template(image)"
+        )
+    return recogniser.template(source)
+
+
+def _template_of_file(recogniser: Recogniser, recorded: Pipeline, path: Path) -> Template:
+    with naming(path):
+        return _template(recogniser, recorded, read_source(path))
 
 
 def _describe(entry: Entry) -> tuple[Label, bytes]:

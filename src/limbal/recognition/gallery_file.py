@@ -17,16 +17,20 @@ import numpy as np
 
 from limbal.errors import FileError, LimbalError
 from limbal.io.files import file_errors, refuse_overwrite
+from limbal.recognition.pipeline import Pipeline
 
 APPLICATION_ID = int.from_bytes(b"Limb")
-VERSION = 1
+VERSION = 2
 PATIENCE = 120  # seconds to wait for another process
 PART = 16384  # templates that a stream holds at a time
 
+_ABOUT = {  # by version
+    1: "CREATE TABLE about (settings TEXT NOT NULL, revision INTEGER NOT NULL)",
+    2: "CREATE TABLE about (settings TEXT NOT NULL, segmenter TEXT, unwrapper TEXT, revision INTEGER NOT NULL)",
+}
 _SCHEMA = (
     f"PRAGMA application_id = {APPLICATION_ID}",
     f"PRAGMA user_version = {VERSION}",
-    "CREATE TABLE about (settings TEXT NOT NULL, revision INTEGER NOT NULL)",
     "CREATE TABLE templates (id INTEGER PRIMARY KEY, subject TEXT NOT NULL, eye TEXT NOT NULL, image TEXT NOT NULL,"
     " digest BLOB NOT NULL, crc32 INTEGER NOT NULL, features BLOB NOT NULL, UNIQUE (digest, subject, eye))",
     "CREATE INDEX labels ON templates (subject, eye, image)",
@@ -83,15 +87,16 @@ class Snapshot:
 
 
 class GalleryFile:
-    """A gallery's rows. With `settings`, a gallery made with others is refused, and `create` makes a missing one."""
+    """A gallery's rows, and the pipeline that made them. A missing gallery is made for the pipeline in `create`."""
 
-    def __init__(self, path: str | Path, settings: str | None = None, *, create: bool = False) -> None:
-        self.path, self.settings = Path(path), settings
+    def __init__(self, path: str | Path, *, create: Pipeline | None = None) -> None:
+        self.path = Path(path)
         self._loaded: tuple[int, np.ndarray, np.ndarray] | None = None  # revision, features, ids
         self._loading = Lock()
-        if create:
-            self._create()
-        with self._transaction() as database:
+        self.is_new = create is not None and self._create(create)
+        with self._connection() as database:
+            database.execute("BEGIN")
+            self.pipeline = self._recorded(database)
             (page_size,) = database.execute("PRAGMA page_size").fetchone()  # SQLite overlooks a cut in the last page.
             if self.path.stat().st_size % page_size or database.execute("PRAGMA quick_check(1)").fetchone() != ("ok",):
                 raise self.damaged()
@@ -107,6 +112,14 @@ class GalleryFile:
         with self._transaction() as database:
             rows = database.execute("SELECT subject, eye, count(*) FROM templates GROUP BY 1, 2 ORDER BY 1, 2")
             return [Identity(*row) for row in rows]
+
+    def record(self, pipeline: Pipeline) -> None:
+        """Record another pipeline, unless the gallery holds a template by now."""
+        with self._transaction(write=True) as database:
+            query = "UPDATE about SET settings = ?, segmenter = ?, unwrapper = ?"
+            if database.execute(f"{query} WHERE NOT EXISTS (SELECT 1 FROM templates)", pipeline).rowcount:
+                database.commit()
+                self.pipeline = pipeline
 
     def has(self, label: Label, digest: bytes) -> bool:
         """Whether this identity has a template from this content, under any name."""
@@ -185,8 +198,8 @@ class GalleryFile:
 
         return Snapshot(parts(), ids, database)
 
-    def _create(self) -> None:
-        """Make an empty file a gallery. Of several processes that try at once, the first to lock it does."""
+    def _create(self, pipeline: Pipeline) -> bool:
+        """Make an empty file a gallery. Of several processes that try at once, the first to lock it gets True."""
         refuse_overwrite(self.path, force=True)
         with file_errors(self.path, "write"):
             target = self.path.resolve()
@@ -196,30 +209,38 @@ class GalleryFile:
             with self._connection() as database:
                 database.execute("PRAGMA page_size = 65536")  # so that a template is not split between pages
                 database.execute("BEGIN IMMEDIATE")
-                if not target.stat().st_size:
-                    target.chmod(0o600)  # SQLite gives its journals the same mode.
-                    for statement in _SCHEMA:
-                        database.execute(statement)
-                    database.execute("INSERT INTO about VALUES (?, random())", (self.settings,))
-                    database.commit()
+                if target.stat().st_size:
+                    return False
+                target.chmod(0o600)  # SQLite gives its journals the same mode.
+                for statement in (_ABOUT[VERSION], *_SCHEMA):
+                    database.execute(statement)
+                database.execute("INSERT INTO about VALUES (?, ?, ?, random())", pipeline)
+                database.commit()
+                return True
 
     @contextmanager
     def _transaction(self, write: bool = False) -> Iterator[sqlite3.Connection]:
         with self._connection() as database:
             database.execute("BEGIN IMMEDIATE" if write else "BEGIN")
-            if database.execute("PRAGMA application_id").fetchone() != (APPLICATION_ID,):
-                raise FileError(f"{self.path}: not a Limbal gallery")
-            if (version := database.execute("PRAGMA user_version").fetchone()[0]) > VERSION:
-                raise FileError(f"{self.path}: gallery format {version} is newer than {VERSION}; upgrade Limbal")
-            if any(sql not in (None, *_SCHEMA) for (sql,) in database.execute("SELECT sql FROM sqlite_master")):
-                raise self.damaged()  # A view or a trigger that Limbal did not write could run for ever.
-            (settings,) = database.execute("SELECT CAST(max(settings) AS TEXT) FROM about").fetchone()
-            if not (settings and settings.isprintable()):
-                raise self.damaged()
-            if self.settings not in (None, settings):
-                raise FileError(f"{self.path}: a gallery made with {settings} cannot be used with {self.settings}")
+            if self._recorded(database) != self.pipeline:
+                raise FileError(f"{self.path}: the gallery's pipeline has changed since it was opened; open it again")
             yield database
             database.commit()
+
+    def _recorded(self, database: sqlite3.Connection) -> Pipeline:
+        """The pipeline in the file, once that is known to be a gallery."""
+        if database.execute("PRAGMA application_id").fetchone() != (APPLICATION_ID,):
+            raise FileError(f"{self.path}: not a Limbal gallery")
+        if (version := database.execute("PRAGMA user_version").fetchone()[0]) > VERSION:
+            raise FileError(f"{self.path}: gallery format {version} is newer than {VERSION}; upgrade Limbal")
+        known = None, _ABOUT.get(version), *_SCHEMA
+        if any(sql not in known for (sql,) in database.execute("SELECT sql FROM sqlite_master")):
+            raise self.damaged()  # A view or a trigger that Limbal did not write could run for ever.
+        columns = "settings" if version == 1 else "settings, segmenter, unwrapper"
+        names = database.execute(f"SELECT {columns} FROM about").fetchone()
+        if not (names and Pipeline(*names).is_intact):
+            raise self.damaged()
+        return Pipeline(*names)
 
     @contextmanager
     def _connection(self) -> Iterator[sqlite3.Connection]:

@@ -1,6 +1,7 @@
-"""What a matcher is, and the default one."""
+"""What a matcher is, and how one is chosen: by default, by name or by the settings that a template records."""
 
 import math
+from functools import cache
 from typing import Protocol
 
 import numpy as np
@@ -8,6 +9,7 @@ import numpy as np
 from limbal.analysis.strips import Strip
 from limbal.io.weights import weights_file
 from limbal.recognition import gabor
+from limbal.recognition.generations import load_generation
 from limbal.recognition.hamming import elastic_search, search
 
 
@@ -60,6 +62,12 @@ def likeliest(features: np.ndarray, matcher: Matcher) -> np.ndarray:
     return features[0] if features.ndim > len(matcher.shape) else features
 
 
+@cache
+def default_matcher() -> Matcher:
+    """The one for new templates and galleries. Stored ones keep their own."""
+    return GaborMatcher()
+
+
 def matcher_named(name: str) -> Matcher:
     """`gabor`, `learned`, or the path of weights from `limbal train matcher`."""
     if name == "gabor":
@@ -67,3 +75,14 @@ def matcher_named(name: str) -> Matcher:
     from limbal.recognition.learned import LearnedMatcher
 
     return LearnedMatcher(None if name == "learned" else weights_file(name, ["gabor", "learned"]))
+
+
+def matcher_recorded(settings: str) -> Matcher | None:
+    """The matcher with these settings, if it ships with Limbal."""
+    if settings == GaborMatcher.settings:
+        return GaborMatcher()
+    if settings.startswith("learned-1-"):
+        from limbal.recognition.learned import LearnedMatcher
+
+        return load_generation(LearnedMatcher, "matcher", settings)
+    return None

@@ -1,6 +1,8 @@
 """From images to templates, and from two of them to a decision."""
 
+from copy import copy
 from dataclasses import dataclass, field
+from itertools import compress
 from pathlib import Path
 
 import numpy as np
@@ -12,8 +14,10 @@ from limbal.analysis.resampling import to_tensor
 from limbal.analysis.segmenter import Segmenter, default_segmenter
 from limbal.errors import LimbalError, naming
 from limbal.io.notebook import Bar, card
-from limbal.recognition.matchers import GaborMatcher, Matcher, likeliest
-from limbal.recognition.templates import Template, read_source
+from limbal.recognition.matchers import Matcher, default_matcher, likeliest
+from limbal.recognition.pipeline import Pipeline
+from limbal.recognition.stages import STAGES
+from limbal.recognition.templates import Template, read_source, shared_pipeline
 from limbal.recognition.unwrapping import Unwrapper, ray_traced
 
 MOST_VARIANTS = 8  # the threshold would not hold for more
@@ -30,13 +34,50 @@ class Comparison:
         return card("Match" if self.match else "No match", {}, figures)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, init=False)
 class Recogniser:
-    """The stages of recognition. Replace one to use another matcher, other weights or another way to unwrap."""
+    """The stages of recognition. Give one to use another matcher, other weights or another way to unwrap.
 
-    matcher: Matcher = field(default_factory=GaborMatcher)
-    segmenter: Segmenter = field(default_factory=default_segmenter)
-    unwrap: Unwrapper = ray_traced
+    A stage that is not given is the default for new templates, and the recorded one for stored templates and galleries.
+    """
+
+    matcher: Matcher
+    segmenter: Segmenter
+    unwrap: Unwrapper
+    _given: frozenset[str] = field(init=False, repr=False, compare=False)  # fields of `Pipeline`
+
+    def __init__(
+        self, matcher: Matcher | None = None, segmenter: Segmenter | None = None, unwrap: Unwrapper | None = None
+    ) -> None:
+        vars(self).update(
+            matcher=matcher or default_matcher(),
+            segmenter=segmenter or default_segmenter(),
+            unwrap=unwrap or ray_traced,
+            _given=frozenset(compress(Pipeline._fields, (matcher, segmenter, unwrap))),
+        )
+
+    @property
+    def pipeline(self) -> Pipeline:
+        """What its templates record."""
+        return Pipeline(*(stage.name(getattr(self, stage.argument)) for stage in STAGES.values()))
+
+    def following(self, recorded: Pipeline | None) -> "Recogniser":
+        """With the recorded stages in place of those that were not given, as far as they ship with Limbal."""
+        if recorded is None or not recorded.difference(self.pipeline):
+            return self
+        follower = copy(self)
+        for (name, stage), wanted in zip(STAGES.items(), recorded, strict=True):
+            vars(follower)[stage.argument] = stage.following(getattr(self, stage.argument), wanted, name in self._given)
+        return follower
+
+    def matching(self, recorded: Pipeline, holder: str = "template") -> "Recogniser":
+        """The same, but refuse a record that it then still differs from, and say what to pass."""
+        follower = self.following(recorded)
+        if difference := recorded.difference(follower.pipeline):
+            stage, theirs, ours = difference
+            advice = STAGES[stage].advice(theirs)
+            raise LimbalError(f"a {holder} made with the {stage} {theirs} cannot be used with {ours}; {advice}")
+        return follower
 
     def encode(self, image: Tensor, seen: Examination) -> np.ndarray:
         """The matcher's features, or a stack of them if the unwrapping gave several variants."""
@@ -44,20 +85,22 @@ class Recogniser:
         return np.stack(variants) if len(variants) > 1 else variants[0]
 
     def template(self, source: np.ndarray | Template) -> Template:
-        """The template of an image. A template is returned as it is, if this recogniser could have made it."""
+        """The template of an image. A template is returned as it is, if it is whole and fits the stages given."""
         if not isinstance(source, Template):
             with torch.inference_mode():
                 image = to_tensor(source)
                 return self.template_of_examined(image, examine(image, self.segmenter))
-        if source.settings != self.matcher.settings:
-            raise LimbalError(f"a template made with {source.settings} cannot be compared with {self.matcher.settings}")
-        shapes = [self.matcher.shape, *((count, *self.matcher.shape) for count in range(2, MOST_VARIANTS + 1))]
-        if source.features.shape not in shapes or source.features.dtype != self.matcher.dtype:
+        # Its features are made, so it has no need of a segmenter or an unwrapper that was not given.
+        given = {stage: name for stage, name in source.pipeline._asdict().items() if stage in self._given}
+        matcher = self.matching(Pipeline(**given | {"matcher": source.settings})).matcher
+        shapes = [matcher.shape, *((count, *matcher.shape) for count in range(2, MOST_VARIANTS + 1))]
+        if source.features.shape not in shapes or source.features.dtype != matcher.dtype:
             raise LimbalError(f"the template is damaged: its features are not those of {source.settings}")
         return source
 
     def template_of_examined(self, image: Tensor, seen: Examination) -> Template:
-        return Template(self.matcher.settings, self.encode(image, seen))
+        settings, segmenter, unwrapper = self.pipeline
+        return Template(settings, self.encode(image, seen), segmenter, unwrapper)
 
     def template_of_file(self, path: Path) -> Template:
         with naming(path):
@@ -65,7 +108,25 @@ class Recogniser:
 
     def compare(self, first: np.ndarray | Template, second: np.ndarray | Template) -> Comparison:
         """The order does not change the distance: whichever has variants is the probe."""
-        one, other = self.template(first).features, self.template(second).features
+        recogniser = self.following(shared_pipeline(first, second))
+        return recogniser._decide(recogniser._features(first, second), recogniser._features(second, first))
+
+    def compare_files(self, first: Path, second: Path) -> Comparison:
+        """The same for files, with an error naming the one at fault."""
+        one, other = read_source(first), read_source(second)
+        with naming(second):
+            recogniser = self.following(shared_pipeline(one, other))
+        with naming(first):
+            features = recogniser._features(one, other)
+        with naming(second):
+            return recogniser._decide(features, recogniser._features(other, one))
+
+    def _features(self, source: np.ndarray | Template, beside: np.ndarray | Template) -> np.ndarray:
+        if isinstance(source, Template) and not isinstance(beside, Template):
+            self.matching(source.pipeline)  # The image beside it goes through every stage.
+        return self.template(source).features
+
+    def _decide(self, one: np.ndarray, other: np.ndarray) -> Comparison:
         results = [(*self._search(other, one), 1)]
         if one.shape != self.matcher.shape:
             results.append((*self._search(one, other), -1))
@@ -85,5 +146,5 @@ def template(image: np.ndarray, *, recogniser: Recogniser | None = None) -> Temp
 def compare(
     first: np.ndarray | Template, second: np.ndarray | Template, *, recogniser: Recogniser | None = None
 ) -> Comparison:
-    """Whether two images or templates show the same iris."""
+    """Whether two images or templates show the same iris. An image is encoded as the template beside it was."""
     return (recogniser or Recogniser()).compare(first, second)

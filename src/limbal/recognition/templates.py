@@ -7,22 +7,29 @@ from zlib import crc32
 
 import numpy as np
 
-from limbal.errors import FileError
+from limbal.errors import FileError, LimbalError
 from limbal.io.files import reading, write_file
 from limbal.io.images import read_image
 from limbal.io.notebook import card
 from limbal.recognition.pictures import features_picture
+from limbal.recognition.pipeline import Pipeline
 
 MAGIC = b"Limbal template\n"
-VERSION = 1
+VERSION = 2
 
 
 @dataclass(frozen=True, eq=False)
 class Template:
-    """Features, and the settings of the matcher that made them. `Recogniser.template` checks both before any use."""
+    """Features, and the stages that made them, of which None is unknown. `Recogniser.template` checks all of it."""
 
-    settings: str
+    settings: str  # the matcher's
     features: np.ndarray
+    segmenter: str | None = None
+    unwrapper: str | None = None
+
+    @property
+    def pipeline(self) -> Pipeline:
+        return Pipeline(self.settings, self.segmenter, self.unwrapper)
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Template) and self._value() == other._value()
@@ -31,16 +38,19 @@ class Template:
         return hash(self._value())
 
     def _repr_html_(self) -> str:
-        figures = {"settings": self.settings, "bytes": self.features.nbytes}
-        return card("Template", {"Features": features_picture(self.features)}, figures)
+        figures = {stage: name or "unknown" for stage, name in self.pipeline._asdict().items()}
+        return card(
+            "Template", {"Features": features_picture(self.features)}, {**figures, "bytes": self.features.nbytes}
+        )
 
-    def _value(self) -> tuple[str, str, tuple[int, ...], bytes]:
-        return self.settings, self.features.dtype.str, self.features.shape, self.features.tobytes()
+    def _value(self) -> tuple[Pipeline, str, tuple[int, ...], bytes]:
+        return self.pipeline, self.features.dtype.str, self.features.shape, self.features.tobytes()
 
     def save(self, path: str | Path, force: bool = False) -> None:
         """Write a file that only its owner can read."""
-        settings, dtype, shape, data = self._value()
-        header = {"version": VERSION, "settings": settings, "dtype": dtype, "shape": shape, "crc32": crc32(data)}
+        (settings, segmenter, unwrapper), dtype, shape, data = self._value()
+        stages = {"settings": settings, "segmenter": segmenter, "unwrapper": unwrapper}
+        header = {"version": VERSION, **stages, "dtype": dtype, "shape": shape, "crc32": crc32(data)}
         write_file(Path(path), MAGIC + json.dumps(header).encode() + b"\n" + data, force=force, private=True)
 
     @classmethod
@@ -56,12 +66,27 @@ class Template:
             if header["version"] > VERSION:
                 raise FileError(f"{path}: template format {header['version']} is newer than {VERSION}; upgrade Limbal")
             features = np.frombuffer(data, header["dtype"]).reshape(header["shape"]).copy()
-            intact = header["crc32"] == crc32(data)
-            if not (intact and header["settings"].isprintable() and np.isfinite(features).all()):
+            stages = (header["segmenter"], header["unwrapper"]) if header["version"] > 1 else ()
+            template = cls(header["settings"], features, *stages)
+            if not (header["crc32"] == crc32(data) and template.pipeline.is_intact and np.isfinite(features).all()):
                 raise damaged
         except (AttributeError, KeyError, RecursionError, SyntaxError, TypeError, ValueError) as error:
             raise damaged from error
-        return cls(header["settings"], features)
+        return template
+
+
+def shared_pipeline(first: np.ndarray | Template, second: np.ndarray | Template) -> Pipeline | None:
+    """All that two images or templates record. Templates that differ in a stage are refused."""
+    pipelines = [source.pipeline for source in (first, second) if isinstance(source, Template)]
+    if not pipelines:
+        return None
+    if difference := pipelines[-1].difference(pipelines[0]):
+        stage, one, other = difference
+        raise LimbalError(
+            f"a template made with the {stage} {one} cannot be compared with one made with {other}; "
+            "pass either's image in its place"
+        )
+    return pipelines[0].completed_by(pipelines[-1])
 
 
 def is_template(path: Path) -> bool:

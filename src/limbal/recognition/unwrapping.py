@@ -11,6 +11,8 @@ from limbal.analysis.gaze import off_axis
 from limbal.analysis.shapes import Ellipse
 from limbal.analysis.strips import Strip, unwrap
 from limbal.io.weights import weights_file
+from limbal.recognition.generations import load_generation
+from limbal.recognition.pipeline import qualified_name
 from limbal.recognition.ray_tracing import traced_strips
 
 Unwrapper = Callable[[Tensor, Examination], list[Strip]]
@@ -60,3 +62,22 @@ def unwrapper_named(name: str) -> Unwrapper:
     from limbal.recognition.frontalizer import Frontalizer
 
     return Frontalizer(None if name == "pix2pix" else weights_file(name, [*UNWRAPPERS, "pix2pix"]))
+
+
+def unwrapper_name(unwrapper: Unwrapper) -> str:
+    """As templates record it: a key of `UNWRAPPERS`, `pix2pix-` and a digest of the weights, or a user's own name."""
+    for name, built_in in UNWRAPPERS.items():
+        if unwrapper is built_in:
+            return name
+    from limbal.recognition.frontalizer import Frontalizer
+
+    return f"pix2pix-{unwrapper.digest}" if isinstance(unwrapper, Frontalizer) else qualified_name(unwrapper)
+
+
+def unwrapper_recorded(name: str) -> Unwrapper | None:
+    """The unwrapper that `unwrapper_name` gives this name, if it ships with Limbal."""
+    if not name.startswith("pix2pix-"):
+        return UNWRAPPERS.get(name)
+    from limbal.recognition.frontalizer import Frontalizer
+
+    return load_generation(Frontalizer, "frontalizer", name)

@@ -21,6 +21,7 @@ from limbal.evaluation.traversal.edges import pupil_by_edges
 from limbal.evaluation.traversal.plan import TOLERANCE, Plan, Request
 from limbal.io.images import write_image
 from limbal.recognition.learned import LearnedMatcher
+from limbal.recognition.matchers import GaborMatcher
 from limbal.recognition.recogniser import Recogniser
 from limbal.recognition.templates import Template
 
@@ -48,7 +49,7 @@ class Judge:
     """Compares images with one start, by both matchers."""
 
     def __init__(self, start: np.ndarray) -> None:
-        self.recognisers = {"learned": Recogniser(LearnedMatcher()), "gabor": Recogniser()}
+        self.recognisers = {"learned": Recogniser(LearnedMatcher()), "gabor": Recogniser(GaborMatcher())}
         self.start, (self.measured, self.templates) = start, self._read(start)
 
     def __call__(self, request: Request, image: np.ndarray) -> dict[str, Any]:

@@ -1,0 +1,35 @@
+"""The generations of shipped weights: the latest is KIND.safetensors, and older ones such as KIND-1 lie beside it."""
+
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from typing import TypeVar
+
+from limbal.io.digests import short_digest
+from limbal.io.files import read_file
+from limbal.io.weights import shipped
+
+T = TypeVar("T")
+
+
+def is_latest(kind: str, name: str) -> bool:
+    """Whether a stage's name ends with the digest of the latest weights."""
+    return name.endswith(_digest(shipped(kind)))
+
+
+def load_generation(build: Callable[[Path], T], kind: str, name: str) -> T | None:
+    """The stage with the shipped weights whose digest ends `name`, if there are any. Each is built once."""
+    for path in sorted(shipped(kind).parent.glob(f"{kind}*.safetensors")):
+        if name.endswith(_digest(path)):
+            return _built(build, path)
+    return None
+
+
+@cache
+def _digest(path: Path) -> str:
+    return short_digest(read_file(path))
+
+
+@cache
+def _built(build: Callable[[Path], T], path: Path) -> T:
+    return build(path)
