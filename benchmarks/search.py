@@ -42,7 +42,7 @@ def real_templates(eyes, probes, random):
 
 
 def encoded(images):
-    templates = run_each(Recogniser().template_of_file, [entry.path for _, entry in images])
+    templates = run_each(Recogniser(GaborMatcher()).template_of_file, [entry.path for _, entry in images])
     return [
         (Label(*identity, entry.key), template)
         for (identity, entry), template in zip(images, templates, strict=True)
@@ -81,7 +81,7 @@ def peak_gigabytes():
 
 
 def measure(path, real, probes, threads):
-    recogniser, first = Recogniser(), probes[0][1]
+    recogniser, first = Recogniser(GaborMatcher()), probes[0][1]
     reference = likeliest(first.features, recogniser.matcher)
     search(reference, reference[None].repeat(FEW_PAIRS + 1, 0))  # so that compiling the loop is not timed
     before = peak_gigabytes()
@@ -127,7 +127,7 @@ def main():
     real, probes = real_templates(min(options.eyes, options.templates), options.probes, random)
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "large.gallery")
-        Gallery(path, create=True).file.add(rows(real, options.templates, random))
+        Gallery(path, Recogniser(GaborMatcher()), create=True).file.add(rows(real, options.templates, random))
         print(json.dumps(measure(path, real, probes, options.threads), indent=2))
 
 

@@ -66,7 +66,7 @@ def path(tmp_path):
 
 @pytest.fixture
 def gallery(path):
-    return Gallery(path, create=True)
+    return Gallery(path, Recogniser(GaborMatcher()), create=True)
 
 
 @pytest.fixture
@@ -305,14 +305,31 @@ def test_a_foreign_or_damaged_file_gets_one_line_and_is_left_alone(path, gallery
     assert (path.read_bytes(), path.stat().st_mtime_ns, mode(path)) == before
 
 
-@pytest.mark.parametrize("change", ["features = zeroblob(length(features))", "features = x'', crc32 = 0"])
-def test_a_damaged_template_is_named_and_can_be_removed(path, gallery, change):
-    fill(gallery, range(3))
+@pytest.mark.parametrize("count", [3, 4, 70])
+@pytest.mark.parametrize(
+    "change", ["features = zeroblob(length(features))", "features = x'', crc32 = 0", "crc32 = crc32 + 1", "crc32 = 'a'"]
+)
+def test_a_damaged_template_is_named_and_can_be_removed(path, gallery, change, count):
+    fill(gallery, reversed(range(count)))
     execute(path, f"UPDATE templates SET {change} WHERE subject = 'person-1-name'")
     with pytest.raises(LimbalError, match="damaged in a template of 'person-1-name'"):
         gallery.identify(code(0))
     gallery.remove("person-1-name")
     assert gallery.identify(code(0)).match.subject == "person-0-name"
+
+
+@pytest.mark.parametrize("keep", [True, False])
+@pytest.mark.parametrize("rows", [2, 4])
+def test_a_search_notices_an_index_that_has_another_number_of_rows(path, gallery, keep, rows):
+    fill(gallery, range(rows))
+    with closing(sqlite3.connect(path)) as database:
+        pages = [page for (page,) in database.execute("SELECT rootpage FROM sqlite_master WHERE type = 'index'")]
+    earlier = path.read_bytes()
+    fill(gallery, [2]) if rows == 2 else gallery.remove("person-3-name")
+    for start in (65536 * (page - 1) for page in pages):
+        overwrite(path, start, earlier[start : start + 65536])
+    with pytest.raises(LimbalError, match="damaged"):
+        Gallery(path).identify(code(0), keep=keep)
 
 
 def test_other_settings_are_refused_but_can_be_listed(path, data, limbal_command):

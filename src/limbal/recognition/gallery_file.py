@@ -1,12 +1,10 @@
 """The SQLite file behind a gallery. Every use is one transaction, so threads and processes can share the file."""
 
-import math
 import sqlite3
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
-from itertools import islice
 from pathlib import Path
 from stat import S_ISREG
 from threading import Lock
@@ -17,6 +15,7 @@ import numpy as np
 
 from limbal.errors import FileError, LimbalError
 from limbal.io.files import file_errors, refuse_overwrite
+from limbal.recognition.gallery_snapshot import Snapshot, read_snapshot
 from limbal.recognition.pipeline import Pipeline
 
 APPLICATION_ID = int.from_bytes(b"Limb")
@@ -67,38 +66,19 @@ class Identity:
     templates: int
 
 
-@dataclass(frozen=True)
-class Snapshot:
-    """Every template's features, and their labels, as they were at one moment."""
-
-    parts: Iterable[np.ndarray]  # of the features, in order
-    _ids: np.ndarray
-    _database: sqlite3.Connection
-
-    @property
-    def features(self) -> np.ndarray:
-        """All of them, if they are in one part."""
-        (features,) = self.parts
-        return features
-
-    def label(self, index: int) -> tuple[str, str, str]:
-        query = "SELECT subject, eye, image FROM templates WHERE id = ?"
-        return self._database.execute(query, (int(self._ids[index]),)).fetchone()
-
-
 class GalleryFile:
     """A gallery's rows, and the pipeline that made them. A missing gallery is made for the pipeline in `create`."""
 
     def __init__(self, path: str | Path, *, create: Pipeline | None = None) -> None:
         self.path = Path(path)
         self._loaded: tuple[int, np.ndarray, np.ndarray] | None = None  # revision, features, ids
-        self._loading = Lock()
+        self._loading, self._is_sound = Lock(), False
         self.is_new = create is not None and self._create(create)
         with self._connection() as database:
             database.execute("BEGIN")
             self.pipeline = self._recorded(database)
             (page_size,) = database.execute("PRAGMA page_size").fetchone()  # SQLite overlooks a cut in the last page.
-            if self.path.stat().st_size % page_size or database.execute("PRAGMA quick_check(1)").fetchone() != ("ok",):
+            if self.path.stat().st_size % page_size:
                 raise self.damaged()
             labels = "typeof(subject) || typeof(eye) || typeof(image)"
             if database.execute(f"SELECT 1 FROM templates WHERE {labels} != 'texttexttext'").fetchone():
@@ -110,6 +90,7 @@ class GalleryFile:
 
     def identities(self) -> list[Identity]:
         with self._transaction() as database:
+            self._check_structure(database)
             rows = database.execute("SELECT subject, eye, count(*) FROM templates GROUP BY 1, 2 ORDER BY 1, 2")
             return [Identity(*row) for row in rows]
 
@@ -124,6 +105,7 @@ class GalleryFile:
     def has(self, label: Label, digest: bytes) -> bool:
         """Whether this identity has a template from this content, under any name."""
         with self._transaction() as database:
+            self._check_structure(database)
             query = "SELECT 1 FROM templates WHERE subject = ? AND eye = ? AND digest = ?"
             return bool(database.execute(query, (*label.row()[:2], digest)).fetchone())
 
@@ -165,38 +147,25 @@ class GalleryFile:
             with self._loading:
                 if self._loaded is None or self._loaded[0] != revision:
                     self._loaded = None  # so that the old array and the new are not in memory together
-                    whole = self._stream(database, shape, dtype, sys.maxsize)
-                    self._loaded = revision, whole.features, whole._ids
+                    whole = read_snapshot(database, shape, dtype, sys.maxsize, self.damaged)
+                    self._loaded = revision, whole.features, whole.ids
                 _, features, ids = self._loaded
-            yield Snapshot([features], ids, database)
+            yield Snapshot([features], ids, database, self.damaged)
 
     @contextmanager
     def stream(self, shape: tuple[int, ...], dtype: np.dtype) -> Iterator[Snapshot]:
         """The same for one pass, with each part overwriting the last. Getting fresh memory is slower than reading."""
         with self._transaction() as database:
-            yield self._stream(database, shape, dtype, PART)
+            yield read_snapshot(database, shape, dtype, PART, self.damaged)
 
     def damaged(self, detail: str = "") -> FileError:
         return FileError(f"{self.path}: the gallery is damaged{detail or ' or cut off'}")
 
-    def _stream(self, database: sqlite3.Connection, shape: tuple[int, ...], dtype: np.dtype, most: int) -> Snapshot:
-        ids = np.empty(database.execute("SELECT count(*) FROM templates").fetchone()[0], np.int64)
-        size, held = math.prod(shape) * dtype.itemsize, min(most, len(ids))
-
-        def parts() -> Iterator[np.ndarray]:
-            buffer = _aligned(held * size)
-            features, memory = buffer.view(dtype).reshape(held, *shape), buffer.data
-            rows = database.execute("SELECT id, crc32, CAST(features AS BLOB) FROM templates ORDER BY id")
-            for first in range(0, max(len(ids), 1), most):
-                for index, (key, checksum, data) in enumerate(islice(rows, most)):
-                    ids[first + index] = key
-                    if len(data) != size or crc32(data) != checksum:
-                        subject, _, _ = Snapshot((), ids, database).label(first + index)
-                        raise self.damaged(f" in a template of {subject!r}; remove that subject and enrol it again")
-                    memory[index * size : (index + 1) * size] = data
-                yield features[: len(ids) - first]
-
-        return Snapshot(parts(), ids, database)
+    def _check_structure(self, database: sqlite3.Connection) -> None:
+        """Once, before a listing or a change. It reads the whole file, and a search checks all that it reads itself."""
+        if not self._is_sound and database.execute("PRAGMA quick_check(1)").fetchone() != ("ok",):
+            raise self.damaged()
+        self._is_sound = True
 
     def _create(self, pipeline: Pipeline) -> bool:
         """Make an empty file a gallery. Of several processes that try at once, the first to lock it gets True."""
@@ -224,6 +193,8 @@ class GalleryFile:
             database.execute("BEGIN IMMEDIATE" if write else "BEGIN")
             if self._recorded(database) != self.pipeline:
                 raise FileError(f"{self.path}: the gallery's pipeline has changed since it was opened; open it again")
+            if write:
+                self._check_structure(database)
             yield database
             database.commit()
 
@@ -260,12 +231,6 @@ class GalleryFile:
             if code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_ERROR):
                 raise self.damaged() from error
             raise FileError(f"{self.path}: cannot use the gallery: {error}") from error
-
-
-def _aligned(size: int) -> np.ndarray:
-    """Bytes that start on a cache line, which NumPy's large arrays do not. Wide vector loads are faster from there."""
-    spare = np.empty(size + 63, np.uint8)
-    return spare[-spare.ctypes.data % 64 :][:size]
 
 
 def _stored(text: str) -> str:
