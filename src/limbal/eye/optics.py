@@ -18,6 +18,7 @@ class Hit(NamedTuple):
 
     iris: Tensor  # (2, h, w): x and y on the iris
     inside: Tensor  # how far inside the limbus each ray meets the cornea; negative outside it
+    cornea: Tensor  # (2, h, w): x and y where it does
 
 
 def radians(degrees: Scalar) -> Tensor:
@@ -50,8 +51,8 @@ def trace(anatomy: Anatomy, pose: Tensor, x: Tensor, y: Tensor) -> Hit:
     """Follow the camera's rays at (x, y) through the cornea to the iris."""
     origin, direction = _rays(pose, x, y)
     point, clearance = _meet_cornea(anatomy, origin + _vector(0.0, 0.0, sag(anatomy)), direction)
-    inside = torch.minimum(anatomy.limbus_radius - _length(point[:2]), clearance)
-    return Hit(_meet_iris(anatomy, point, _refract(anatomy, point, direction)), inside)
+    inside = torch.minimum(anatomy.limbus_radius - _length(point[:2] / _vector(1.0, anatomy.limbus_aspect)), clearance)
+    return Hit(_meet_iris(anatomy, point, _refract(anatomy, point, direction)), inside, point[:2])
 
 
 def project(anatomy: Anatomy, pose: Tensor, iris: Tensor) -> Tensor:

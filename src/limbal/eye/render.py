@@ -49,7 +49,8 @@ def eyeball(scene: Scene, x: Tensor, y: Tensor) -> Tensor:
     iris = sensor.refocus(iris, scene.camera.iris_defocus)
     iris = textures.pupil + (iris - textures.pupil) * torch.sigmoid(outside / anatomy.pupil_softness)
     sclera = textures.sclera.at(*optics.trace_sclera(anatomy, pose, x, y))
-    return torch.lerp(sclera, iris, torch.sigmoid(hit.inside / anatomy.limbus_softness))
+    seen = torch.lerp(sclera, iris, torch.sigmoid(hit.inside / anatomy.limbus_softness))
+    return seen * textures.contact_lens.at(hit.cornea[0], hit.cornea[1]) if textures.contact_lens else seen
 
 
 def glints(scene: Scene, x: Tensor, y: Tensor) -> Tensor:
@@ -118,7 +119,8 @@ def outlines(scene: Scene, points: int = 64) -> tuple[Tensor, Tensor]:
     turn = torch.arange(points)[None] / points
     margin = Annulus.of(anatomy, scene.state.pupil_ratio).from_tissue(torch.zeros(()), turn)
     pupil = optics.project(anatomy, pose, margin)[:, 0]
-    limbus = anatomy.limbus_radius * pose[:2, :2] @ torch.cat([(math.tau * turn).cos(), (math.tau * turn).sin()])
+    rim = torch.cat([(math.tau * turn).cos(), anatomy.limbus_aspect * (math.tau * turn).sin()])
+    limbus = anatomy.limbus_radius * pose[:2, :2] @ rim
     centre = torch.stack([as_tensor(camera.x), as_tensor(camera.y)])[:, None]
     return centre + camera.scale * pupil, centre + camera.scale * limbus
 

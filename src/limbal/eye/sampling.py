@@ -10,7 +10,7 @@ from numpy.random import Generator
 
 from limbal.eye import lids
 from limbal.eye.layer import Layer
-from limbal.eye.looks import DEFAULT_LOOK, Look, look_named, ring_of
+from limbal.eye.looks import DEFAULT_LOOK, LOOKS, Look, look_named
 from limbal.eye.render import view_plane
 from limbal.eye.scene import Anatomy, Camera, Scene, State, Textures
 from limbal.eye.textures.canvas import Array, Canvas
@@ -71,11 +71,17 @@ def moment_of(seed: int, capture: int) -> Generator:
 
 
 def draw_person(rng: Generator) -> Person:
+    anatomy, greys = draw_eye(rng)
+    person = paint_person(rng, anatomy, greys, WHOLE_FACE, paint_iris(rng))
+    return replace(person, pupil_ratio=rng.uniform(32, 48))
+
+
+def draw_eye(rng: Generator) -> tuple[Anatomy, Greys]:
+    """An ordinary open eye."""
     anatomy = draw_anatomy(rng, upper_lid=rng.uniform(4.15, 5.1), lower_lid=rng.uniform(5.0, 5.9))
     iris = rng.uniform(0.33, 0.48)
     sclera = iris + rng.uniform(0.145, 0.21)
-    greys = Greys(rng.uniform(0.04, 0.1), iris, sclera, sclera + rng.uniform(0.0, 0.12))
-    return replace(_paint_person(rng, anatomy, greys, WHOLE_FACE), pupil_ratio=rng.uniform(32, 48))
+    return anatomy, Greys(rng.uniform(0.04, 0.1), iris, sclera, sclera + rng.uniform(0.0, 0.12))
 
 
 def photograph(
@@ -103,8 +109,7 @@ def photograph(
         noise=usual.noise * moment.uniform(0.8, 1.2),
         noise_seed=int(moment.integers(2**31)),
     )
-    lamps = Lamps(np.array(look.lamps) * moment.uniform(0.92, 1.08) + moment.normal(0, 0.2, 2), look.lamp_size)
-    return _light(person, moment, state, camera, lamps)
+    return light_person(person, moment, state, camera, lamps_of(moment, look))
 
 
 def draw_anatomy(rng: Generator, upper_lid: float, lower_lid: float) -> Anatomy:
@@ -131,36 +136,31 @@ def draw_anatomy(rng: Generator, upper_lid: float, lower_lid: float) -> Anatomy:
     )
 
 
-def paint(
-    person: Generator, moment: Generator, anatomy: Anatomy, state: State, camera: Camera, greys: Greys
-) -> tuple[Scene, Layer]:
-    """Paint just what any camera sees of any eye, under any lamps. Also returns the opacity of its lashes."""
-    pitch = 1 / float(camera.scale)
+def paint(person: Generator, moment: Generator, anatomy: Anatomy, state: State, camera: Camera, greys: Greys) -> Scene:
+    """Paint just what any camera sees of an ordinary eye, under the lamps of any look."""
+    look = list(LOOKS.values())[moment.integers(len(LOOKS))]
+    painted = paint_person(person, anatomy, greys, canvas_seen(state, camera), paint_iris(person))
+    return light_person(painted, moment, state, camera, lamps_of(moment, look))
+
+
+def canvas_seen(state: State, camera: Camera) -> Canvas:
+    """The part of the face that a camera sees, at its resolution."""
     across, down = view_plane(camera)
     x, y = lids.face_plane(state, camera, across[:, [0, -1]], down[[0, -1]])
-    canvas = Canvas.over(float(x.min()) - 1, float(y.min()) - 1, float(x.max()) + 1, float(y.max()) + 1, pitch)
-    anatomy = replace(anatomy, pupil_softness=max(float(anatomy.pupil_softness), 0.3 * pitch))
-    scene = _light(_paint_person(person, anatomy, greys, canvas), moment, state, camera, _any_lamps(moment))
-    assert scene.textures.lashes
-    return scene, scene.textures.lashes
+    left, top, right, bottom = float(x.min()), float(y.min()), float(x.max()), float(y.max())
+    return Canvas.over(left - 1, top - 1, right + 1, bottom + 1, 1 / float(camera.scale))
 
 
-def _any_lamps(rng: Generator) -> Lamps:
-    """One to three lamps, or a ring of them."""
-    if rng.random() < 0.25:
-        places = np.array(ring_of(int(rng.integers(6, 13)), rng.uniform(0.6, 1.3)))
-    else:
-        places = rng.normal(0, (0.8, 0.5), (rng.integers(1, 4), 2))
-    size = rng.uniform(0.06, 0.2)
-    return Lamps(places + rng.normal(0, 0.6, 2), (size, size * rng.uniform(1, 1.5)))
+def lamps_of(moment: Generator, look: Look) -> Lamps:
+    return Lamps(np.array(look.lamps) * moment.uniform(0.92, 1.08) + moment.normal(0, 0.2, 2), look.lamp_size)
 
 
-def _paint_person(rng: Generator, anatomy: Anatomy, greys: Greys, canvas: Canvas) -> Person:
-    iris, sclera = paint_iris(rng), paint_sclera(rng, greys.sclera, float(anatomy.limbus_radius))
+def paint_person(rng: Generator, anatomy: Anatomy, greys: Greys, canvas: Canvas, iris: Array) -> Person:
+    sclera = paint_sclera(rng, greys.sclera, float(anatomy.limbus_radius))
     return Person(anatomy, greys, iris, sclera, paint_face(rng, canvas, anatomy.lids.numpy(), greys.skin))
 
 
-def _light(person: Person, moment: Generator, state: State, camera: Camera, lamps: Lamps) -> Scene:
+def light_person(person: Person, moment: Generator, state: State, camera: Camera, lamps: Lamps) -> Scene:
     iris = torch.from_numpy(person.greys.iris * vary_iris(moment, person.iris)).float()
     glints = paint_glints(moment, lamps, float(state.gaze), person.face.canvas.pitch)
     face, lashes = light_face(moment, person.face, lamps, camera)

@@ -32,6 +32,7 @@ class Anatomy:
     asphericity: Scalar = -0.26
     refractive_index: Scalar = 1.33
     limbus_radius: Scalar = 5.92
+    limbus_aspect: float = 1.0  # its height over its width: the sclera overlaps a real cornea above and below
     limbus_softness: Scalar = 0.1
     iris_depth: Scalar = 3.6  # behind the corneal apex, 2 mm from the axis
     iris_cone: Scalar = 8.3  # degrees; the pupil's margin stands in front of the root
@@ -89,6 +90,7 @@ class Textures:
     glints: Layer  # the opacity of white reflections, about the cornea's centre of curvature; above 1 they burn out
     face: Layer  # two channels: the share of the eyeball's light that passes lids and lashes, and the skin's own
     lashes: Layer | None = None  # the opacity of what the face holds between the lids: lashes, sparks, the caruncle
+    contact_lens: Layer | None = None  # the share of light that a printed lens passes, seen along the eye's axis
 
 
 @dataclass(frozen=True)

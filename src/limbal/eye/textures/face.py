@@ -24,6 +24,7 @@ class Face:
     caruncle: Array  # the opacity of the flesh between the lids, in the inner corner
     unhooded: Array  # where no fold hides the upper lashes
     lashes: tuple[Lashes, Lashes]
+    lash_grey: float = 0.07
 
 
 def paint_face(rng: Generator, canvas: Canvas, lids: Array, grey: float) -> Face:

@@ -37,7 +37,7 @@ def light_face(rng: Generator, face: Face, lamps: Lamps, camera: Camera) -> tupl
     np.multiply(face.skin, light, out=own)
     own += face.sheen * canvas.enlarge(mirrored)
     clear, sparks = _past_lashes(rng, face, 0.5 * turn), _sparks(rng, face, lamps)
-    own[window] = (own[window] + sparks) * clear + 0.07 * (1 - clear)
+    own[window] = (own[window] + sparks) * clear + face.lash_grey * (1 - clear)
     passed[window] = face.opening * clear * (0.75 + 0.25 * light[window])
     return canvas.layer(layers), face.near.layer(np.minimum(1 - clear + sparks + face.caruncle, 1))
 

@@ -1,0 +1,1 @@
+"""The hard world: eyes, eyewear and cameras drawn far more widely than any one sensor sees them."""
