@@ -19,13 +19,13 @@ from limbal.evaluation.protocol import evaluate_samples
 from limbal.evaluation.report import write_report
 from limbal.evaluation.samples import Sample
 from limbal.io.manifests import Entry
-from limbal.recognition.matchers import GaborMatcher
+from limbal.recognition.matchers import default_matcher
 
 CAPTURES = 10  # of each eye
 
 
 def simulated(count, folder):
-    random, bits = np.random.default_rng(0), GaborMatcher.shape[1] * 64
+    random, bits = np.random.default_rng(0), default_matcher().shape[1] * 64
     for index in range(count):
         subject, eye = divmod(index // CAPTURES, 2)
         if index % CAPTURES == 0:
@@ -34,7 +34,7 @@ def simulated(count, folder):
         key = f"{subject:05}/{'LR'[eye]}/{index % CAPTURES}.png"
         yield Sample(
             Entry(folder / key, key, f"{subject:05}", "LR"[eye]),
-            np.packbits([code, mask], axis=1).view(GaborMatcher.dtype),
+            np.packbits([code, mask], axis=1).view(default_matcher().dtype),
             pupil_ratio=random.uniform(25, 60),
             estimated_gaze=random.normal(0, 15),
         )
@@ -46,7 +46,7 @@ def main():
     parser.add_argument("--workers", type=int)
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
-        samples, matcher = list(simulated(options.count, Path(folder))), GaborMatcher()
+        samples, matcher = list(simulated(options.count, Path(folder))), default_matcher()
         matcher.distances(samples[0].features, samples[0].features[None])  # Compile before the clock starts.
         start = time.perf_counter()
         evaluation = evaluate_samples(samples, None, matcher, options.workers)

@@ -66,7 +66,7 @@ def print_row(name, images, recogniser):
             passed.append(False)
             continue
         eyes.append(eye)
-        probes.append(recogniser.encode(image, seen))
+        probes.append(recogniser.encode(seen))
         passed.append(Quality.of(image, seen.found).passed)
         if truth:
             found = seen.found.pupil, seen.found.iris

@@ -16,7 +16,6 @@ from limbal.analysis.examination import examine
 from limbal.analysis.resampling import to_array, to_tensor
 from limbal.evaluation.metrics import Curve
 from limbal.jobs.parallel import run_each
-from limbal.recognition import hamming
 from limbal.recognition.matchers import likeliest
 from limbal.recognition.unwrapping import circular, unwrapper_named
 
@@ -41,7 +40,7 @@ def views_of(recognisers, views, job):
         view = to_tensor(turn(rng, scenes[moved], *gaze.tolist(), moved))
         try:
             seen = examine(view)
-            results.append((seen.found.gaze.numpy() - gaze, [one.encode(view, seen) for one in recognisers]))
+            results.append((seen.found.gaze.numpy() - gaze, [one.encode(seen) for one in recognisers]))
         except limbal.NoIrisError:
             results.append(None)
     return results
@@ -59,25 +58,24 @@ def template_cost(path):
 
 
 def report(name, features, references, mated, matcher):
-    usual, plain = np.ones((2, *mated.shape))
+    usual = np.ones(mated.shape)
     for row, probe in enumerate(features):
         if probe is not None:
             usual[row] = matcher.distances(probe, references)[0]
-            plain[row] = hamming.search(likeliest(probe, matcher), references, plain=True)[0]
-    curve, made = Curve.of(usual[mated], usual[~mated]), plain < 1
+    curve, made = Curve.of(usual[mated], usual[~mated]), usual < 1
     print(
         f"  {name:12} EER {curve.eer:6.2%}  FNMR at FMR 1e-3 {curve.fnmr_at(1e-3):6.2%}"
         f"  at the default threshold: FNMR {(usual[mated] >= matcher.threshold()).mean():6.2%},"
         f" false matches {(usual[~mated] < matcher.threshold()).sum()}/{(~mated).sum()}"
-        f"  plain means {plain[mated & made].mean():.3f} {plain[~mated & made].mean():.4f}"
+        f"  means {usual[mated & made].mean():.3f} {usual[~mated & made].mean():.4f}"
     )
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--eyes", type=int, default=200, help="of Interval, with one probe each; Lamp's 30 have three")
-    parser.add_argument("--unwrap", nargs="+", default=["elliptical", "perspective", "pix2pix", "ray-traced"])
-    parser.add_argument("--only-50", action="store_true", help="only ±50° with the camera moved")
+    parser.add_argument("--unwrap", nargs="+", default=["elliptical", "perspective", "pix2pix", "adaptive"])
+    parser.add_argument("--only-50", action="store_true", help="only ±50°, with the camera moved and the eye turned")
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--workers", type=int, default=2)
     options = parser.parse_args()
@@ -97,7 +95,7 @@ def main():
     references = np.stack([likeliest(limbal.template(limbal.read_image(path)).features, matcher) for path in enrolled])
     print(f"{len(jobs)} probes against {len(enrolled)} references\nNot turned")
     report("default", [limbal.template(limbal.read_image(job[1])).features for job in jobs], references, mated, matcher)
-    chosen = [(50, 0, True)] if options.only_50 else VIEWS
+    chosen = [(50, 0, True), (50, 0, False)] if options.only_50 else VIEWS
     results = list(run_each(partial(views_of, recognisers, chosen), jobs, options.workers))
     for (across, up, moved), views in zip(chosen, zip(*results, strict=True), strict=True):
         errors = np.abs([view[0] for view in views if view])

@@ -28,7 +28,7 @@ from limbal.io.images import read_image
 from limbal.recognition.gabor import CODE_ANGLES
 from limbal.recognition.gallery import Gallery
 from limbal.recognition.gallery_file import Label
-from limbal.recognition.hamming import SHIFTS
+from limbal.recognition.elastic import SHIFTS
 from limbal.recognition.matchers import likeliest
 from limbal.recognition.recogniser import Recogniser
 

@@ -1,6 +1,6 @@
-"""Real images made worse: are they still matched, and do strangers stay apart?
+"""Real images made worse, or given one pattern to share: are they still matched, and do strangers stay apart?
 
-python benchmarks/poor_images.py [--matcher learned]
+python benchmarks/poor_images.py [--matcher gabor]
 """
 
 import argparse
@@ -8,6 +8,7 @@ import argparse
 import cv2
 import numpy as np
 from common import SETS, entries
+from patterns import PATTERNS
 
 import limbal
 from limbal.recognition.matchers import likeliest, matcher_named
@@ -47,9 +48,12 @@ def little_visible(image, at, rng):
     return slit[:, : round(at.pupil_x + at.pupil_radius)]
 
 
+SPOILS = small, blurred, very_blurred, overexposed, dark_and_noisy, half_out_of_frame, little_visible
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--matcher", default="gabor")
+    parser.add_argument("--matcher", default="learned")
     rng, recogniser = np.random.default_rng(0), limbal.Recogniser(matcher_named(parser.parse_args().matcher))
     matcher, threshold = recogniser.matcher, recogniser.matcher.threshold()
     listed = [(name, entry) for name in SETS for entry in entries(f"{name}-peers")]
@@ -57,13 +61,16 @@ def main():
     eyes = np.unique([str((name, entry.identity)) for name, entry in listed], return_inverse=True)[1]
     clean = np.stack([likeliest(recogniser.template(image).features, matcher) for image in images])
     probes = {index: limbal.measure(images[index]) for index in range(0, len(images), 3)}
-    for spoil in (small, blurred, very_blurred, overexposed, dark_and_noisy, half_out_of_frame, little_visible):
+    for spoil in (*SPOILS, *PATTERNS):
         made = {}
         for index, at in probes.items():
             try:
                 made[index] = recogniser.template(spoil(images[index], at, rng)).features
             except limbal.NoIrisError:
                 continue
+        if not made:
+            print(f"{spoil.__name__:18} refused all {len(probes)}")
+            continue
         references = np.stack([*clean, *(likeliest(features, matcher) for features in made.values())])
         sources, mated, strangers = np.array([*range(len(clean)), *made]), [], []
         for index, features in made.items():

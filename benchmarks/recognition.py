@@ -1,20 +1,18 @@
 """Error rates on the real sets, with failures counted as errors.
 
-Usage: python benchmarks/recognition.py [--matcher gabor|learned|FILE] [--only peers|whole] [--sets NAME...]
+Usage: python benchmarks/recognition.py [--matcher learned|gabor|FILE] [--unwrap NAME] [--sets NAME...]
 """
 
 import argparse
 
-from common import SETS, entries
+from common import ALL_SETS, entries, held_out
 
-from limbal.evaluation.metrics import Curve
 from limbal.evaluation.samples import enrol
 from limbal.evaluation.scoring import score
 from limbal.jobs.parallel import Runner
 from limbal.recognition.matchers import matcher_named
 from limbal.recognition.recogniser import Recogniser
-
-LISTS = {"peers": "-peers", "whole": ""}
+from limbal.recognition.unwrapping import unwrapper_named
 
 
 def print_row(name, curve, samples, threshold):
@@ -35,27 +33,28 @@ def print_row(name, curve, samples, threshold):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--matcher", default="gabor")
-    parser.add_argument("--only", choices=LISTS)
-    parser.add_argument("--sets", nargs="+", choices=SETS, default=SETS)
+    parser.add_argument("--matcher", default="learned")
+    parser.add_argument("--unwrap", default="adaptive")
+    parser.add_argument("--sets", nargs="+", choices=ALL_SETS, default=ALL_SETS)
     parser.add_argument("--workers", type=int)
     options = parser.parse_args()
-    recogniser = Recogniser(matcher_named(options.matcher))
+    recogniser = Recogniser(matcher_named(options.matcher), unwrap=unwrapper_named(options.unwrap))
     threshold = recogniser.matcher.threshold()
 
-    print(
-        f"{recogniser.matcher.settings}, default threshold {threshold:.4g}. Pooled rows add up the sets' own pairs.\n"
-    )
+    print(f"{recogniser.matcher.settings}, {options.unwrap}, default threshold {threshold:.4g}\n")
     print("| Set | Images | Failures | EER % | FNMR % at FMR 1e-3 | FMR at the default | FNMR % at the default |")
     print("|---" * 7 + "|")
-    for kind in [options.only] if options.only else LISTS:
-        curves, pooled = [], []
-        for name in (name + LISTS[kind] for name in options.sets):
-            samples = enrol(entries(name), recogniser, Runner(options.workers))
-            curves.append(score(samples, None, recogniser.matcher, options.workers).curve)
-            pooled += samples
-            print_row(name, curves[-1], samples, threshold)
-        print_row(f"pooled, {kind}", Curve.pooled(curves), pooled, threshold)
+    for name in options.sets:
+        samples = enrol(entries(name), recogniser, Runner(options.workers))
+        listed, unseen = {entry.path for entry in entries(f"{name}-peers")}, held_out(name)
+        parts = {
+            "list": [sample for sample in samples if sample.entry.path in listed],
+            "tuning half": [sample for sample in samples if sample.entry.subject not in unseen],
+            "held-out half": [sample for sample in samples if sample.entry.subject in unseen],
+            "whole": samples,
+        }
+        for part, some in parts.items():
+            print_row(f"{name}, {part}", score(some, None, recogniser.matcher, options.workers).curve, some, threshold)
 
 
 if __name__ == "__main__":

@@ -21,7 +21,7 @@ from limbal.jobs.parallel import run_each
 from limbal.recognition.gallery import Gallery
 from limbal.recognition.gallery_file import Label
 from limbal.recognition.hamming import FEW_PAIRS, search
-from limbal.recognition.matchers import GaborMatcher, likeliest
+from limbal.recognition.matchers import default_matcher, likeliest
 from limbal.recognition.recogniser import Recogniser
 from limbal.recognition.templates import Template
 
@@ -42,7 +42,7 @@ def real_templates(eyes, probes, random):
 
 
 def encoded(images):
-    templates = run_each(Recogniser(GaborMatcher()).template_of_file, [entry.path for _, entry in images])
+    templates = run_each(Recogniser().template_of_file, [entry.path for _, entry in images])
     return [
         (Label(*identity, entry.key), template)
         for (identity, entry), template in zip(images, templates, strict=True)
@@ -55,9 +55,9 @@ def rows(real, count, random):
     for index in range(count):
         if index in places:
             label, template = places[index]
-            features = likeliest(template.features, GaborMatcher()).tobytes()
+            features = likeliest(template.features, default_matcher()).tobytes()
         else:
-            mask = likeliest(real[index % len(real)][1].features, GaborMatcher())[1]
+            mask = likeliest(real[index % len(real)][1].features, default_matcher())[1]
             label, features = Label(f"simulated/{index}"), random.bytes(mask.nbytes) + mask.tobytes()
         yield label, random.bytes(32), features
 
@@ -81,7 +81,7 @@ def peak_gigabytes():
 
 
 def measure(path, real, probes, threads):
-    recogniser, first = Recogniser(GaborMatcher()), probes[0][1]
+    recogniser, first = Recogniser(), probes[0][1]
     reference = likeliest(first.features, recogniser.matcher)
     search(reference, reference[None].repeat(FEW_PAIRS + 1, 0))  # so that compiling the loop is not timed
     before = peak_gigabytes()
@@ -127,7 +127,7 @@ def main():
     real, probes = real_templates(min(options.eyes, options.templates), options.probes, random)
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "large.gallery")
-        Gallery(path, Recogniser(GaborMatcher()), create=True).file.add(rows(real, options.templates, random))
+        Gallery(path, Recogniser(), create=True).file.add(rows(real, options.templates, random))
         print(json.dumps(measure(path, real, probes, options.threads), indent=2))
 
 

@@ -32,10 +32,11 @@ from limbal.datasets.variants import draw_variant
 from limbal.datasets.variation import Variation
 from limbal.evaluation.metrics import Curve
 from limbal.jobs.parallel import Runner
-from limbal.recognition.learned import LearnedMatcher, embedding_distances
+from limbal.recognition.embedding import EmbeddingMatcher, embedding_distances
+from limbal.training.degradations import expose
+from limbal.training.dice import Dice
+from limbal.training.embedding import EmbeddingRecipe
 from limbal.training.loop import train
-from limbal.training.matcher import MatcherRecipe
-from limbal.training.wear import expose
 
 DILATING = {"pupil_ratio": "20:70", "sharpness": "50%:120%"}
 VARIATIONS = Variation.of(DILATING), Variation.of({"pupil_ratio": "25:60", "gaze": "-55:55"})  # used in turn
@@ -57,7 +58,7 @@ def ordinary(rng, image):
     warp = cv2.getRotationMatrix2D((width / 2, height / 2), rng.normal(0, 3), rng.uniform(0.85, 1.1))
     warp += rng.normal(0, (0.03, 0.03, 4), (2, 3))
     warped = cv2.warpAffine(image, warp, (width, height), flags=cv2.INTER_CUBIC, borderMode=cv2.BORDER_REPLICATE)
-    return to_array(torch.from_numpy(expose(rng, warped.astype(np.float32) / 255, harshness=0.5)))
+    return to_array(expose(Dice(rng, 1), to_tensor(warped)[None, None], harshness=0.5, burnt=0.25)[0, 0])
 
 
 def training_strips(options, job):
@@ -81,24 +82,27 @@ def testing_strips(options, job):
     return [studied(image, options.rubber_sheet)[0] for image in images]
 
 
-class Pairs:
-    """Takes the place of the recipe's simulated pairs. Mates always come from two different photographs."""
+class RealPairs(EmbeddingRecipe):
+    """A small triplet network on these eyes. Mates always come from two different photographs."""
 
-    def __init__(self, eyes):
+    def __init__(self, eyes, steps, seed):
+        super().__init__(steps, seed=seed)
         self.eyes = eyes
 
-    def draw(self, rng, step, count):
-        chosen = [self.eyes[index] for index in rng.permutation(len(self.eyes))[:count]]
+    def batch(self, step):
+        rng = np.random.default_rng([self.seed, step])
+        chosen = [self.eyes[index] for index in rng.permutation(len(self.eyes))[: self.batch_size]]
         pools = ([eye[index] for index in rng.permutation(len(eye))[:2]] for eye in chosen)
-        return [torch.stack([pool[rng.integers(len(pool))] for pool in pair]) for pair in pools]
+        pairs = [torch.stack([pool[rng.integers(len(pool))] for pool in pair]) for pair in pools]
+        mirrored = [pair.flip(-1) if rng.random() < 0.5 else pair for pair in pairs]
+        return list(torch.stack(mirrored, dim=1).flatten(0, 1).float().unbind(1))
 
 
 def trained(eyes, steps, seed):
-    recipe = MatcherRecipe(steps, seed=seed)
-    recipe.pairs = Pairs(eyes)
+    recipe = RealPairs(eyes, steps, seed)
     with TemporaryDirectory() as folder:
         train(recipe, Path(folder, "matcher.safetensors"))
-        return LearnedMatcher(Path(folder, "matcher.safetensors"))
+        return EmbeddingMatcher(Path(folder, "matcher.safetensors"))
 
 
 def distances(matcher, probes, references):

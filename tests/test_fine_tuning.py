@@ -13,7 +13,7 @@ from limbal.analysis.resampling import to_array, to_tensor
 from limbal.eye.render import regions, render
 from limbal.eye.sampling import sample
 from limbal.training import loop
-from limbal.training.fine_tuning import Example, FineTuningRecipe, product_loss
+from limbal.training.fine_tuning import Example, FineTuningRecipe, mask_loss
 
 
 @cache
@@ -55,13 +55,13 @@ def test_a_new_look_is_learnt_and_the_old_one_kept(manifest, tmp_path):
     assert new_before < 0.2 and new_after > 0.7 and old_after > 0.9 * old_before
 
 
-def test_the_product_loss_is_the_cross_entropy_of_the_product():
+def test_the_mask_loss_is_the_cross_entropy_of_the_product():
     generator = torch.Generator().manual_seed(0)
     logits, masks = torch.randn(2, 6, 5, 5, generator=generator), torch.rand(2, 5, 5, generator=generator)
     pupil, iris, below, above, lash, glint = logits.sigmoid().unbind(1)
     product = iris * (1 - pupil) * below * above * (1 - lash) * (1 - glint)
-    assert torch.isclose(product_loss(logits, masks), F.binary_cross_entropy(product, masks))
-    assert product_loss(1000 * torch.tensor([-1.0, 1, 1, 1, -1, -1]).view(1, 6, 1, 1), masks).isfinite()
+    assert torch.isclose(mask_loss(logits, masks), F.binary_cross_entropy(product, masks))
+    assert mask_loss(1000 * torch.tensor([-1.0, 1, 1, 1, -1, -1]).view(1, 6, 1, 1), masks).isfinite()
 
 
 def test_where_the_segmenter_fails_the_mask_gives_the_crop(manifest, tmp_path):

@@ -130,7 +130,7 @@ def drawn_eye(noise):
 
 def closed_eye():
     rng, shut = np.random.default_rng(0), Anatomy(lids=torch.tensor([[2.0, 0, -0.01], [2.02, 0, -0.0101]]))
-    return to_array(render(paint(rng, rng, shut, State(), Camera(noise=0.01), Greys(0.05, 0.4, 0.6, 0.7))[0]))
+    return to_array(render(paint(rng, rng, shut, State(), Camera(noise=0.01), Greys(0.05, 0.4, 0.6, 0.7))))
 
 
 @pytest.mark.parametrize(

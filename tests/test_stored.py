@@ -41,7 +41,7 @@ def stored(name):
 
 
 def examined(name):
-    """An image, and its examination with the stored boundaries."""
+    """An image's examination with the stored boundaries."""
     image = to_tensor(limbal.read_image(STORED / f"{name}.png"))
     with np.load(STORED / f"{name}-boundaries.npz") as arrays:
         kept = {key: torch.from_numpy(array).float() for key, array in arrays.items()}
@@ -53,13 +53,13 @@ def examined(name):
         gaze=kept["gaze"],
         shape=tuple(image.shape),
     )
-    return image, Examination(found, unwrap(image, found))
+    return Examination(found, unwrap(image, found), image)
 
 
 def made_again(template, name, unwrapper):
     recogniser = Recogniser(unwrap=unwrapper_recorded(unwrapper)).matching(template.pipeline)
     with torch.inference_mode():
-        features = recogniser.encode(*examined(name))
+        features = recogniser.encode(examined(name))
     assert features.shape == template.features.shape
     return features
 

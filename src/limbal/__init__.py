@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from limbal.analysis.measurement import Assessment, Measurement, measure
     from limbal.analysis.quality import Quality
     from limbal.analysis.segmenter import Segmenter
+    from limbal.analysis.segments import Boundary, Segments, segment, segment_eyes
     from limbal.datasets import AugmentedDataset, RandomEdit, augment, generate
     from limbal.editing.decoders import Decoder
     from limbal.editing.editor import Edit, Editor, edit
@@ -30,6 +31,7 @@ _MODULES = {
     "analysis.measurement": ("Assessment", "Measurement", "measure"),
     "analysis.quality": ("Quality",),
     "analysis.segmenter": ("Segmenter",),
+    "analysis.segments": ("Boundary", "Segments", "segment", "segment_eyes"),
     "datasets": ("AugmentedDataset", "RandomEdit", "augment", "generate"),
     "editing.decoders": ("Decoder",),
     "editing.editor": ("Edit", "Editor", "edit"),

@@ -7,6 +7,7 @@ import cv2
 import numpy as np
 from torch import Tensor
 
+from limbal.analysis.destriping import destriped
 from limbal.analysis.gaze import off_axis
 from limbal.analysis.segmentation import Segmentation
 from limbal.analysis.segmenter import Segmenter, default_segmenter
@@ -23,10 +24,24 @@ LEAST_SIGNAL_TO_NOISE = 1.3
 class Examination:
     found: Segmentation
     strip: Strip
+    image: Tensor  # without its sensor's banding, as the strip was read from it
 
 
 def examine(image: Tensor, segmenter: Segmenter | None = None) -> Examination:
     return examine_found(image, (segmenter or default_segmenter())(image))
+
+
+def examine_each(image: Tensor, segmenter: Segmenter | None = None) -> list[Examination]:
+    """Every usable eye in an image, from its left to its right. If there is none, the last one's refusal is raised."""
+    eyes = []
+    for found in (segmenter or default_segmenter()).eyes(image):
+        try:
+            eyes.append(examine_found(image, found))
+        except NoIrisError as error:
+            refusal = error
+    if not eyes:
+        raise refusal
+    return eyes
 
 
 def examine_found(image: Tensor, found: Segmentation) -> Examination:
@@ -35,13 +50,14 @@ def examine_found(image: Tensor, found: Segmentation) -> Examination:
         raise NoIrisError.because("there is no ring of iris round the pupil")
     if (angle := float(off_axis(found.gaze))) > WIDEST_GAZE:
         raise NoIrisError.because(f"the eye is turned about {angle:.0f}°, and the limit is {WIDEST_GAZE}°")
+    image = destriped(image, found)
     strip = unwrap(image, found)
     if (visible := float(strip.mask.mean())) < LEAST_VISIBLE:
         raise NoIrisError.because(f"only {visible:.0%} of the iris is visible, and {LEAST_VISIBLE:.0%} is needed")
     texture, noise = texture_and_noise(image, found, strip)
     if texture < max(LEAST_TEXTURE, LEAST_SIGNAL_TO_NOISE * noise):
         raise NoIrisError.because("the ring round the pupil has no iris texture")
-    return Examination(found, strip)
+    return Examination(found, strip, image)
 
 
 def texture_and_noise(image: Tensor, found: Segmentation, strip: Strip) -> tuple[float, float]:

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from limbal.analysis.attributes import ATTRIBUTES
-from limbal.analysis.examination import examine
+from limbal.analysis.examination import examine, examine_each
 from limbal.analysis.overlay import mask_image, overlay
 from limbal.analysis.quality import Quality
 from limbal.analysis.resampling import to_tensor
@@ -59,7 +59,7 @@ class Assessment(Measurement):
 
     def _repr_html_(self) -> str:
         figures, failures = asdict(self), self.quality.failures
-        full = {"grey_scale_use": 8, "iris_radius": max(200, self.iris_radius)}
+        full = {"grey_scale_use": 8, "defocus": 10, "iris_radius": max(200, self.iris_radius)}
         quality = figures.pop("quality")
         bars = {name: Bar(value, full.get(name, 100), name not in failures) for name, value in quality.items()}
         verdict = f"fails on {', '.join(failures).replace('_', ' ')}" if failures else "passes"
@@ -67,12 +67,14 @@ class Assessment(Measurement):
         return f'<div style="display:flex;flex-wrap:wrap;gap:32px">{cards}</div>'
 
 
-COLUMNS = (*(f.name for f in fields(Measurement)), *(f"iso_{f.name}" for f in fields(Quality)), "passed", "failures")
+QUALITY_COLUMNS = {f.name: f.name if f.name == "defocus" else f"iso_{f.name}" for f in fields(Quality)}
+COLUMNS = (*(f.name for f in fields(Measurement)), *QUALITY_COLUMNS.values(), "passed", "failures")
 
 
 def measure(image: np.ndarray, *, segmenter: Segmenter | None = None) -> Assessment:
     """Measure the eye in an image and its quality, or raise `NoIrisError`."""
-    return _assess(image, segmenter)[0]
+    pixels = to_tensor(image)
+    return _assess(pixels, examine(pixels, segmenter).found)
 
 
 @dataclass(frozen=True)
@@ -83,18 +85,17 @@ class MeasuringJob:
     overlay: Path | None = None
     mask: Path | None = None
 
-    def run(self, segmenter: Segmenter | None = None, force: bool = False) -> Assessment:
-        image = read_image(self.path)
+    def run(self, segmenter: Segmenter | None = None, force: bool = False) -> list[Assessment]:
+        """An assessment of each eye, from the image's left to its right."""
+        pixels = to_tensor(image := read_image(self.path))
         with naming(self.path):
-            assessment, found = _assess(image, segmenter)
+            eyes = [seen.found for seen in examine_each(pixels, segmenter)]
         if self.overlay:
-            write_file(self.overlay, encode(overlay(image, found), "PNG", f"Overlay. {EDITED}"), force=force)
+            write_file(self.overlay, encode(overlay(image, *eyes), "PNG", f"Overlay. {EDITED}"), force=force)
         if self.mask:
-            write_image(self.mask, mask_image(found), note=f"Mask. {EDITED}", force=force)
-        return assessment
+            write_image(self.mask, mask_image(*eyes), note=f"Mask. {EDITED}", force=force)
+        return [_assess(pixels, found) for found in eyes]
 
 
-def _assess(image: np.ndarray, segmenter: Segmenter | None) -> tuple[Assessment, Segmentation]:
-    pixels = to_tensor(image)
-    found = examine(pixels, segmenter).found
-    return Assessment(**asdict(Measurement.of(pixels, found)), quality=Quality.of(pixels, found)), found
+def _assess(image: Tensor, found: Segmentation) -> Assessment:
+    return Assessment(**asdict(Measurement.of(image, found)), quality=Quality.of(image, found))

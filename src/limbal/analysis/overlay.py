@@ -14,9 +14,9 @@ TINT = 0.3
 SUBPIXEL_BITS = 4
 
 
-def mask_image(found: Segmentation) -> np.ndarray:
+def mask_image(*eyes: Segmentation) -> np.ndarray:
     """255 on visible iris texture and 0 elsewhere."""
-    return 255 * (found.mask > 0.5).byte().numpy()
+    return 255 * torch.stack([found.mask > 0.5 for found in eyes]).any(0).byte().numpy()
 
 
 def boundaries(found: Segmentation) -> dict[str, Tensor]:
@@ -27,14 +27,15 @@ def boundaries(found: Segmentation) -> dict[str, Tensor]:
     return {"upper_lid": upper, "lower_lid": lower, "limbus": limbus, "pupil": pupil}
 
 
-def overlay(image: np.ndarray, found: Segmentation) -> np.ndarray:
-    """The image in RGB (H, W, 3), with its mask tinted and its two ellipses and two eyelid curves drawn."""
-    picture, masked = np.dstack([image] * 3), mask_image(found) > 0
+def overlay(image: np.ndarray, *eyes: Segmentation) -> np.ndarray:
+    """The image in RGB (H, W, 3), with each eye's mask tinted and its two ellipses and two eyelid curves drawn."""
+    picture, masked = np.dstack([image] * 3), mask_image(*eyes) > 0
     picture[masked] = (1 - TINT) * picture[masked] + TINT * np.array(MASK)
-    thickness = max(1, round(found.iris.radius.item() / 100))
-    for colour, points in zip((EYELIDS, EYELIDS, LIMBUS, PUPIL), boundaries(found).values(), strict=True):
-        fixed = (points.T * 2**SUBPIXEL_BITS).round().int().contiguous().numpy()
-        cv2.polylines(picture, [fixed], False, colour, thickness, cv2.LINE_AA, SUBPIXEL_BITS)
+    for found in eyes:
+        thickness = max(1, round(found.iris.radius.item() / 100))
+        for colour, points in zip((EYELIDS, EYELIDS, LIMBUS, PUPIL), boundaries(found).values(), strict=True):
+            fixed = (points.T * 2**SUBPIXEL_BITS).round().int().contiguous().numpy()
+            cv2.polylines(picture, [fixed], False, colour, thickness, cv2.LINE_AA, SUBPIXEL_BITS)
     return picture
 
 

@@ -1,4 +1,4 @@
-"""The ten quality metrics of ISO/IEC 29794-6, and their recommended values."""
+"""The ten quality metrics of ISO/IEC 29794-6, and their recommended values, with one more for focus."""
 
 import math
 from collections.abc import Callable
@@ -13,6 +13,8 @@ from limbal.analysis.attributes import SharpnessFilter, pupil_ratio, sharpness_s
 from limbal.analysis.lifting.geometry import pupil_margin
 from limbal.analysis.resampling import to_array
 from limbal.analysis.segmentation import Segmentation, pixel_grid
+from limbal.analysis.shapes import headings
+from limbal.eye.layer import look_up
 
 # Each metric's recommended values: in words, and as a test.
 RECOMMENDED: dict[str, tuple[str, Callable[[float], bool]]] = {
@@ -26,6 +28,7 @@ RECOMMENDED: dict[str, tuple[str, Callable[[float], bool]]] = {
     "concentricity": ("90 or more", lambda value: value >= 90),
     "margin": ("above 80", lambda value: value > 80),
     "sharpness": ("any value", lambda value: True),
+    "defocus": ("4.5 or less", lambda value: value <= 4.5),  # see the blurred rows of benchmarks/poor_images.py
 }
 LEAST_PIXELS = 16  # for a median grey
 LEAST_OUTLINE = 0.5  # the share of the pupil's edge that must be in sight for its circularity
@@ -45,6 +48,7 @@ class Quality:
     concentricity: float
     margin: float
     sharpness: float
+    defocus: float | None  # not in the standard, whose sharpness has no bound and rises with noise
 
     @classmethod
     @torch.no_grad()
@@ -62,6 +66,7 @@ class Quality:
             concentricity(found),
             margin(found),
             image_sharpness(greys),
+            defocus(image, found),
         )
 
     @property
@@ -149,3 +154,18 @@ def image_sharpness(greys: np.ndarray) -> float:
     """100p² / (p² + C²), where p is the mean squared response to the kernel at every fourth pixel of the image."""
     response = SharpnessFilter.apply(torch.from_numpy(greys.astype(np.float32)))[4:-4:4, 4:-4:4]
     return float(sharpness_score(response.square().mean()))
+
+
+def defocus(image: Tensor, found: Segmentation) -> float | None:
+    """The standard deviation of the blur at the pupil's edge, as a percentage of the iris radius.
+
+    A step of height h under a Gaussian blur has the greatest slope h / (σ·√2π). This is the median over 64 rays.
+    """
+    steps = torch.linspace(-0.15, 0.15, 31)  # in iris radii
+    x, y = found.pupil.points(64)[..., None] + headings(64)[..., None] * steps * found.iris.radius
+    profiles = look_up(image, x, y, "bilinear")[found.clear_at(x, y)[:, 8:-8].amin(1) > 0.5]
+    if len(profiles) < 8:
+        return None
+    heights = profiles[:, -5:].median(1).values - profiles[:, :5].median(1).values
+    slopes = ((profiles[:, 3:] - profiles[:, :-3]) * heights.sign()[:, None]).amax(1) / 3  # for 1% of the radius
+    return float((heights.abs() / (slopes.clamp(min=1e-6) * math.sqrt(math.tau))).median())

@@ -26,6 +26,7 @@ class Segmentation:
     clutter: Layer  # two channels: the probability of a lash and of a glint
     gaze: Tensor  # (2,): horizontal and vertical, in degrees
     shape: tuple[int, int]  # of the image
+    confidence: float = 1.0  # from 0 to 1: how sharply the network drew both discs, and how like ellipses they are
 
     @property
     def pupil_radius(self) -> Tensor:

@@ -1,107 +1,111 @@
-"""Finding the iris: the network runs on the whole frame, then on a crop, and shapes are fitted to its maps."""
+"""Finding each iris: a quick network runs on the whole frame and then on a crop, and a thorough one where it is unsure."""
 
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
+from typing import NamedTuple
 
 import cv2
 import numpy as np
 import torch
-from torch import Tensor
+import torch.nn.functional as F
+from torch import Tensor, nn
 
-from limbal.analysis.gaze import elongation_at, off_axis, refine_gaze
-from limbal.analysis.network import CROP_REACH, CROP_SIZE, Channel, SegmenterNetwork, fold_batch_norm
+from limbal.analysis.fitting import fit_segmentation, roll_of
+from limbal.analysis.network import CROP_REACH, CROP_SIZE, Channel, fold_batch_norm, load_cascade
 from limbal.analysis.resampling import view
 from limbal.analysis.segmentation import Segmentation
-from limbal.analysis.shapes import Ellipse, Eyelids, headings
 from limbal.errors import NoIrisError
-from limbal.eye.layer import Layer, look_up
-from limbal.eye.lids import smoothstep
+from limbal.eye.layer import Layer
 from limbal.io.digests import short_digest
 from limbal.io.files import read_file
-from limbal.io.weights import load_network, shipped
+from limbal.io.weights import shipped
 from limbal.jobs.batching import run_network
 
 SEARCH_SIZES = (128, 256, 64, 512)  # of the frame's longer side, in the order tried
 SMALLEST_RADIUS = 16.0  # pixels
-LEAST_CERTAINTY = 0.8
-RAYS = 64
+MOST_CANDIDATES = 6  # at each size
+OPENING_REACH = 3.6  # iris radii, from its centre to the far corner of a turned eye
+MOST_ROLL = 70.0  # degrees
+# Confidences. The thorough network starts to count below the first, and alone counts below the second.
+EASY, HARD = 0.975, 0.965
+LEAST_CONFIDENCE = 0.8
+MIRROR = True
+
+
+class Circle(NamedTuple):
+    x: float
+    y: float
+    radius: float
+
+    @classmethod
+    def round(cls, found: Segmentation) -> "Circle":
+        x, y = found.iris.centre.tolist()
+        return cls(x, y, found.iris.radius.item())
 
 
 class Segmenter:
-    """A trained network and the fits that follow it. `weights` is a file from `limbal train segmenter`."""
+    """Trained networks and the fits that follow them. `weights` is a file from `limbal train segmenter`."""
 
     def __init__(self, weights: str | Path | None = None) -> None:
-        self.network = SegmenterNetwork()
-        load_network(self.network, path := Path(weights or shipped("segmenter")), "segmenter")
-        fold_batch_norm(self.network)
+        self.networks = load_cascade(path := Path(weights or shipped("segmenter")))
+        fold_batch_norm(self.networks)
         self.digest = short_digest(read_file(path))
 
     def __call__(self, image: Tensor) -> Segmentation:
-        """Segment an image (H, W), or raise `NoIrisError`."""
+        """Segment the one eye in an image (H, W), or raise `NoIrisError`."""
+        first, *others = eyes = self.eyes(image)
+        if others:
+            places = " and ".join(f"({x:.0f}, {y:.0f})" for x, y, _ in map(Circle.round, eyes))
+            count = "two" if len(eyes) == 2 else len(eyes)
+            raise NoIrisError(f"the image shows {count} eyes, at {places}, and one is needed; crop it to either")
+        return first
+
+    def eyes(self, image: Tensor) -> list[Segmentation]:
+        """Segment every eye in an image (H, W), from its left to its right, or raise `NoIrisError` if there is none."""
         if min(image.shape) < 2 * SMALLEST_RADIUS:
             raise NoIrisError.because(f"the image is only {image.shape[1]}×{image.shape[0]} pixels")
         if float(image.detach().max() - image.detach().min()) < 0.02:
             raise NoIrisError.because("the image is blank")
-        refusal = NoIrisError.because("the image shows no open eye")
-        for guess in self._candidates(image.detach()):
-            try:
-                return self._settle(image, guess)
-            except NoIrisError as error:
-                refusal = error
+        refusal, eyes = NoIrisError.because("the image shows no open eye"), list[Segmentation]()
+        quick, *others = self.networks.values()
+        searches = [(quick, size) for size in SEARCH_SIZES]
+        searches[1:1] = [(network, SEARCH_SIZES[0]) for network in others]
+        for network, size in searches:
+            for guess in _candidates(network, image.detach(), size):
+                try:
+                    if _is_new(guess, eyes) and _is_new(Circle.round(found := self._segment(image, guess)), eyes):
+                        eyes.append(found)
+                except NoIrisError as error:
+                    refusal = error
+            if eyes:
+                return sorted(eyes, key=Circle.round)
         raise refusal
 
-    def _candidates(self, image: Tensor) -> Iterator[tuple[float, float, float]]:
-        """The centre and radius of the likeliest iris at each scale that shows one."""
-        height, width = image.shape
-        for size in SEARCH_SIZES:
-            pitch = max(height, width) / size
-            rows, columns = (32 * math.ceil(side / pitch / 32 - 1e-6) for side in image.shape)
-            frame = view(image, (width - 1) / 2, (height - 1) / 2, pitch, rows, columns)
-            pupil, iris = run_network(self.network, frame.pixels[None, None])[0][0, :2].sigmoid().numpy()
-            _, blobs = cv2.connectedComponents((iris > 0.4).astype(np.uint8))
-            best = np.bincount(blobs.ravel(), (pupil * (blobs > 0)).ravel()).argmax()
-            blob = cv2.moments(np.minimum(5 * iris - 2, 1) * (blobs == best))
-            if best and blob["m00"] > 40:
-                spread = np.linalg.eigvalsh([[blob["mu20"], blob["mu11"]], [blob["mu11"], blob["mu02"]]])[1]
-                x, y = frame.left + pitch * blob["m10"] / blob["m00"], frame.top + pitch * blob["m01"] / blob["m00"]
-                yield x, y, 2 * pitch * math.sqrt(spread / blob["m00"])
+    def opening(self, image: Tensor, found: Segmentation) -> Layer:
+        """The probability that each point round an eye lies between its lids, out to its corners."""
+        x, y, radius = Circle.round(found)
+        crop = view(image, x, y, 2 * OPENING_REACH * radius / CROP_SIZE, CROP_SIZE, CROP_SIZE)
+        logits, _ = run_network([*self.networks.values()][-1], crop.pixels[None, None])
+        opening = logits[0, Channel.BELOW_UPPER_LID : Channel.LASH].sigmoid().prod(0)
+        return replace(crop, pixels=F.pad(opening[1:-1, 1:-1], (1, 1, 1, 1)))
 
-    def _settle(self, image: Tensor, guess: tuple[float, float, float]) -> Segmentation:
-        """Crop again until the iris sits in the crop as it did in training."""
-        for _ in range(3):
-            found, certainty = self._segment_crop(image, *guess)
-            x, y, radius = *found.iris.centre.tolist(), found.iris.radius.item()
-            if not (certainty > 0.3 and 0.4 < radius / guess[2] < 2):
-                raise NoIrisError.because("the image shows no open eye")
-            if math.hypot(x - guess[0], y - guess[1], radius - guess[2]) < 0.12 * radius:
-                break
-            guess = x, y, radius
-        if certainty < LEAST_CERTAINTY:
+    def _segment(self, image: Tensor, guess: Circle) -> Segmentation:
+        networks = list(self.networks.values())
+        found, maps = _settle(networks[0], image, guess)
+        if found.confidence < EASY:
+            found, maps = _settle(networks[-1], image, Circle.round(found) if found.confidence > 0.6 else guess, MIRROR)
+        if found.confidence < LEAST_CONFIDENCE:
             raise NoIrisError.because("no clear pupil and limbus can be made out")
-        if radius < SMALLEST_RADIUS:
+        if (radius := found.iris.radius.item()) < SMALLEST_RADIUS:
             raise NoIrisError.because(
                 f"its radius is {radius:.0f} pixels, and at least {SMALLEST_RADIUS:.0f} are needed"
             )
+        if (roll := roll_of(maps.pixels)) > MOST_ROLL:
+            raise NoIrisError.because(f"the eye is {'upside down' if roll > 135 else 'on its side'}; turn the image")
         return found
-
-    def _segment_crop(self, image: Tensor, x: float, y: float, radius: float) -> tuple[Segmentation, float]:
-        """The boundaries in one crop, and how well the network's two discs agree with them, from 0 to 1."""
-        crop = view(image, x, y, 2 * CROP_REACH * radius / CROP_SIZE, CROP_SIZE, CROP_SIZE)
-        logits, regressed = run_network(self.network, crop.pixels[None, None])
-        maps = logits[0].sigmoid()
-        corner = torch.tensor([crop.left, crop.top])
-
-        def placed(ellipse: Ellipse) -> Ellipse:
-            return Ellipse(corner + crop.pitch * ellipse.centre, crop.pitch * ellipse.stretch)
-
-        pupil, iris, gaze = _boundaries(maps, regressed[0])
-        certainty = min(_overlap(maps[Channel.PUPIL], pupil), _overlap(maps[Channel.IRIS], iris))
-        clutter = Layer(maps[Channel.LASH :], crop.left, crop.top, crop.pitch)
-        eyelids = _eyelids(maps, crop, placed(iris))
-        height, width = image.shape
-        return Segmentation(placed(pupil), placed(iris), eyelids, clutter, gaze, (height, width)), certainty
 
 
 @cache
@@ -109,41 +113,47 @@ def default_segmenter() -> Segmenter:
     return Segmenter()
 
 
-def _boundaries(maps: Tensor, regressed: Tensor) -> tuple[Ellipse, Ellipse, Tensor]:
-    """The pupil, the limbus and the gaze. Lids hide much of a limbus, so its shape follows from the gaze."""
-    unhidden = maps[Channel.BELOW_UPPER_LID] * maps[Channel.ABOVE_LOWER_LID] * (1 - maps[Channel.LASH])
-    margin, margin_weights = _edge(maps[Channel.PUPIL], unhidden * (1 - maps[Channel.GLINT]))
-    limbus, limbus_weights = _edge(maps[Channel.IRIS], unhidden)
-    pupil = Ellipse.fit(margin, margin_weights)
-    gaze = refine_gaze(regressed, pupil, Ellipse.fit(limbus, limbus_weights), margin_weights.mean())
-    elongation = elongation_at(gaze) * smoothstep((off_axis(gaze) - 8) / 10)
-    return pupil, Ellipse.fit(limbus, limbus_weights, elongation, stiffness=3.0), gaze
+def _candidates(network: nn.Module, image: Tensor, size: int) -> Iterator[Circle]:
+    """What may be irises in the whole frame, seen at this size. The likeliest comes first."""
+    height, width = image.shape
+    pitch = max(height, width) / size
+    rows, columns = (32 * math.ceil(side / pitch / 32 - 1e-6) for side in image.shape)
+    frame = view(image, (width - 1) / 2, (height - 1) / 2, pitch, rows, columns)
+    pupil, iris = run_network(network, frame.pixels[None, None])[0][0, :2].sigmoid().numpy()
+    _, blobs = cv2.connectedComponents((iris > 0.3).astype(np.uint8))
+    evidence = np.bincount(blobs.ravel(), pupil.ravel())[1:]
+    for label in 1 + np.argsort(-evidence)[:MOST_CANDIDATES]:
+        inside = iris * (blobs == label)
+        blob = cv2.moments(np.clip(5 * inside / inside.max() - 2, 0, 1))
+        if blob["m00"] > 40:
+            spread = np.linalg.eigvalsh([[blob["mu20"], blob["mu11"]], [blob["mu11"], blob["mu02"]]])[1]
+            x, y = frame.left + pitch * blob["m10"] / blob["m00"], frame.top + pitch * blob["m01"] / blob["m00"]
+            yield Circle(x, y, 2 * pitch * math.sqrt(spread / blob["m00"]))
 
 
-def _edge(disc: Tensor, unhidden: Tensor) -> tuple[Tensor, Tensor]:
-    """Points round a disc of probabilities, and weights that favour those seen over those that were inferred."""
-    steps = torch.arange(CROP_SIZE, dtype=torch.float32)
-    core = disc**4 + 1e-12
-    centre = torch.stack([core.sum(0) @ steps, core.sum(1) @ steps]) / core.sum()
-    rays = headings(RAYS)
-    x, y = centre.view(2, 1, 1) + rays[..., None] * (steps[: CROP_SIZE // 2] + 0.5)
-    along = look_up(disc, x, y, "bilinear")
-    edge = centre[:, None] + rays * (1.1 * along - 0.05).clamp(0, 1).sum(1)
-    return edge, 0.9 * look_up(unhidden, edge[0, :, None], edge[1, :, None], "bilinear")[:, 0] + 0.1
+def _is_new(circle: Circle, eyes: list[Segmentation]) -> bool:
+    """Whether it could be another eye beside these: apart from them, and of about their size."""
+    return all(
+        math.dist(circle[:2], other[:2]) > 2 * other.radius and 0.6 < circle.radius / other.radius < 1 / 0.6
+        for other in map(Circle.round, eyes)
+    )
 
 
-def _overlap(disc: Tensor, ellipse: Ellipse) -> float:
-    """The Dice coefficient of a disc of probabilities and an ellipse, on every other pixel."""
-    with torch.no_grad():
-        steps = torch.arange(0, CROP_SIZE, 2)
-        disc, filled = disc[::2, ::2], (0.5 - ellipse.distance(steps, steps[:, None])).clamp(0, 1)
-        return float((2 * torch.minimum(disc, filled).sum() / (disc.sum() + filled.sum() + 1)).nan_to_num())
-
-
-def _eyelids(maps: Tensor, crop: Layer, iris: Ellipse) -> Eyelids:
-    """The two curves, from the length of each column that lies on the open side of each lid."""
-    below, above = (1.1 * maps[Channel.BELOW_UPPER_LID : Channel.ABOVE_LOWER_LID + 1] - 0.05).clamp(0, 1).sum(1)
-    heights = crop.top + crop.pitch * (torch.stack([CROP_SIZE - below, above]) - 0.5)
-    x = crop.left + crop.pitch * torch.arange(CROP_SIZE)
-    over_iris = torch.sigmoid((1.05 - (x - iris.centre[0]).abs() / iris.stretch[0].norm()) / 0.05)
-    return Eyelids.fit(iris.centre[0], x, heights, over_iris + 0.01)
+def _settle(network: nn.Module, image: Tensor, guess: Circle, mirror: bool = False) -> tuple[Segmentation, Layer]:
+    """Crop again until the iris sits in the crop as it did in training."""
+    for _ in range(3):
+        crop = view(image, guess.x, guess.y, 2 * CROP_REACH * guess.radius / CROP_SIZE, CROP_SIZE, CROP_SIZE)
+        logits, gaze = run_network(network, crop.pixels[None, None])
+        maps = logits.sigmoid()
+        if mirror:
+            logits, other = run_network(network, crop.pixels[None, None].flip(3))
+            maps, gaze = (maps + logits.sigmoid().flip(3)) / 2, (gaze + other * torch.tensor([-1, 1])) / 2
+        maps = replace(crop, pixels=maps[0])
+        found = fit_segmentation(maps, gaze[0], (image.shape[0], image.shape[1]))
+        circle = Circle.round(found)
+        if not (found.confidence > 0.3 and 0.4 < circle.radius / guess.radius < 2):
+            return replace(found, confidence=0.0), maps
+        if math.dist(circle, guess) < 0.12 * circle.radius:
+            break
+        guess = circle
+    return found, maps

@@ -27,8 +27,8 @@ UnwrapName = Annotated[
     str | None,
     typer.Option(
         "--unwrap",
-        help="ray-traced (the default for new templates), elliptical, circular, perspective, pix2pix, or weights "
-        "from `limbal train frontalizer`.",
+        help="adaptive (the default for new templates), ray-traced, elliptical, circular, perspective, pix2pix, or "
+        "weights from `limbal train frontalizer`.",
         metavar="NAME|FILE",
     ),
 ]
@@ -36,7 +36,8 @@ MatcherName = Annotated[
     str | None,
     typer.Option(
         "--matcher",
-        help="gabor, learned, or weights from `limbal train matcher`. A template or a gallery chooses its own.",
+        help="learned (the default for new templates), gabor, or weights from `limbal train matcher`. "
+        "A template or a gallery chooses its own.",
         metavar="NAME|FILE",
     ),
 ]

@@ -1,5 +1,5 @@
 import sys
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
@@ -56,18 +56,34 @@ def measure(
         typer.echo(f"{'image':{width}}{''.join(f'{heading:>8}' for heading in HEADINGS.values())}  ISO quality")
     records = []
     for path, result in zip(names, results, strict=True):
-        record: dict[str, Any] = {"path": str(path), **dict.fromkeys(COLUMNS), "passed": False, "error": None}
+        blank: dict[str, Any] = {
+            "path": str(path),
+            **dict.fromkeys(COLUMNS),
+            "passed": False,
+            "error": None,
+            "place": None,
+        }
         if isinstance(result, LimbalError):
             complain(result)
-            record["error"] = str(result)
+            rows = [blank | {"error": str(result)}]
         else:
-            record |= result.record()
-        show(record, _row(record, width), as_json)
-        records.append(record | {"passed": int(record["passed"]), "failures": " ".join(record["failures"] or ())})
+            rows = [
+                blank | eye.record() | {"place": place} for eye, place in zip(result, _places(len(result)), strict=True)
+            ]
+        for record in rows:
+            show(record, _row(record, width), as_json)
+            records.append(record | {"passed": int(record["passed"]), "failures": " ".join(record["failures"] or ())})
     if csv:
         write_table(csv, list(records[0]), (record.values() for record in records), force=force)
     if any(record["error"] for record in records):
         raise typer.Exit(1)
+
+
+def _places(eyes: int) -> Sequence[str | None]:
+    """Names for the eyes of one image, from its left to its right."""
+    if eyes > 2:
+        return [f"place {number + 1} from the left" for number in range(eyes)]
+    return ["image left", "image right"] if eyes == 2 else [None]
 
 
 def _row(record: Mapping[str, Any], width: int) -> str:
@@ -75,7 +91,8 @@ def _row(record: Mapping[str, Any], width: int) -> str:
         cells, verdict = f"{'-':>8}" * len(HEADINGS), "not measured"
     else:
         cells = "".join(f"{record[name]:z8.1f}" for name in HEADINGS)
-        values = {name: record[f"iso_{name}"] for name in record["failures"]}
+        values = {name: record.get(f"iso_{name}", record.get(name)) for name in record["failures"]}
         failures = (f"{name} {'not measured' if value is None else f'{value:.1f}'}" for name, value in values.items())
         verdict = "pass" if record["passed"] else f"fail: {', '.join(failures)}"
-    return f"{printable(record['path']):{width}}{cells}  {verdict}"
+    place = f"  (the eye at {record['place']})" if record["place"] else ""
+    return f"{printable(record['path']):{width}}{cells}  {verdict}{place}"

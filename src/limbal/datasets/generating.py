@@ -120,7 +120,7 @@ class _Task:
             row = {"subject": str(seed), "eye": "", "labels": "exact" if capture.truth else "estimated"}
             name = f"{seed}/{place:0{len(str(self.count - 1))}}"
             part.add(name, capture.image, mask, synthetic_note(seed), row | capture.labels(seen.found))
-        return part, self.recogniser.encode(to_tensor(first[0].image), first[1])
+        return part, self.recogniser.encode(first[1])
 
     def _passing(self, eye: ModelEye | DecodedEye, numbers: Sequence[int], pose: Pose) -> tuple[Capture, Examination]:
         """The first of these captures that shows an iris and passes the gate."""

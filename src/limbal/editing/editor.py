@@ -12,7 +12,7 @@ import torch
 from torch import Tensor
 
 from limbal.analysis.attributes import ATTRIBUTES
-from limbal.analysis.examination import examine, examine_found
+from limbal.analysis.examination import Examination, examine, examine_found
 from limbal.analysis.lifting import lift
 from limbal.analysis.measurement import Measurement
 from limbal.analysis.overlay import mask_image
@@ -29,10 +29,11 @@ from limbal.editing.relations import holds_geometry
 from limbal.editing.scene_decoder import SceneDecoder
 from limbal.editing.search import Search
 from limbal.editing.solvers import SOLVERS, Solver
-from limbal.errors import LimbalError
+from limbal.errors import LimbalError, NoIrisError
 from limbal.eye.sampling import sample
 from limbal.io.images import as_saved
 from limbal.io.notebook import card
+from limbal.recognition.matchers import GaborMatcher
 from limbal.recognition.recogniser import Recogniser
 from limbal.recognition.templates import Template
 
@@ -78,9 +79,9 @@ class Editor:
         self, source: Source, *, turn: Turn = "camera", segmenter: Segmenter | None = None, gate: bool = True
     ) -> None:
         check_turn(turn)
-        self.recogniser = Recogniser(segmenter=segmenter or default_segmenter())
+        self.segmenter = segmenter or default_segmenter()
         self.original, decoder = _start(source, turn == "camera")
-        self.start = examine(self.original, self.recogniser.segmenter)
+        self.start = examine(self.original, self.segmenter)
         if gate and (isinstance(source, int | np.integer) or (decoder and decoder.seeded)):
             check_quality(self.original, self.start.found)
         self.decoder = decoder or SceneDecoder(
@@ -100,7 +101,15 @@ class Editor:
     @cached_property
     def template(self) -> Template:
         """The starting image's template."""
-        return self.recogniser.template_of_examined(self.original, self.start)
+        try:
+            return Recogniser(segmenter=self.segmenter).template_of_examined(self.start)
+        except NoIrisError:  # An iris under a printed lens identifies no one, but an edit can still keep its texture.
+            return Recogniser(GaborMatcher(), self.segmenter).template_of_examined(self.start)
+
+    @cached_property
+    def recogniser(self) -> Recogniser:
+        """The one that measures how far an edit has drifted."""
+        return Recogniser(segmenter=self.segmenter).following(self.template.pipeline)
 
     @torch.enable_grad()
     def edit(
@@ -145,7 +154,7 @@ class Editor:
             raise LimbalError("targets must be finite numbers, and the tolerance must be above 0")
         if isinstance(solver, str) and solver not in SOLVERS:
             raise LimbalError(f"expected the solver {' or '.join(SOLVERS)}, got {solver!r}")
-        segmenter, found, weights = self.recogniser.segmenter, self.start.found, weights or LossWeights()
+        segmenter, found, weights = self.segmenter, self.start.found, weights or LossWeights()
 
         goals = goals_for(targets, custom, self.original, found, tolerance, hold_eyelids=weights.eyelid > 0)
         if not holds_geometry(targets, custom):
@@ -158,10 +167,16 @@ class Editor:
         image = trial.image.detach()
         with torch.no_grad():  # The trial's own boundaries serve, unless they would keep its graph alive.
             end = examine(image, segmenter) if trial.found.gaze.requires_grad else examine_found(image, trial.found)
-        distance = self.recogniser.compare(self.template, self.recogniser.template_of_examined(image, end)).distance
+        distance = self._distance_to(end)
         measured = Measurement.of(image, end.found)
         reached = {goal.name: value.item() for goal, value in zip(goals, trial.values, strict=True) if not goal.held}
         return Edit(trial.pixels, measured, distance, steps, trial.latent.detach(), self.decoder, end.found, reached)
+
+    def _distance_to(self, end: Examination) -> float:
+        try:
+            return self.recogniser.compare(self.template, self.recogniser.template_of_examined(end)).distance
+        except NoIrisError:  # The matcher finds nothing of the eye's own to compare.
+            return 0.5
 
 
 def edit(

@@ -66,7 +66,7 @@ def _sample(recogniser: Recogniser, entry: Entry) -> tuple[str, Sample]:
     found = examination.found
     return digest, Sample(
         entry,
-        recogniser.encode(image, examination),
+        recogniser.encode(examination),
         pupil_ratio=float(pupil_ratio(image, found)),
         estimated_gaze=float(found.gaze[0]),
         outlines=[edge.points(40).T.numpy().copy() for edge in (found.pupil, found.iris)],

@@ -38,7 +38,7 @@ def frontalize(image: np.ndarray, *, recogniser: Recogniser | None = None) -> Fr
     """Lift the image and render it with no gaze. The strip is the likeliest of the recogniser's unwrapping."""
     recogniser, pixels = recogniser or Recogniser(), to_tensor(image)
     seen = examine(pixels, recogniser.segmenter)
-    scene, strip = lift(pixels, seen.found), recogniser.unwrap(pixels, seen)[0]
+    scene, strip = lift(pixels, seen.found), recogniser.unwrap(seen.image, seen)[0]
 
     width, room = scene.camera.width, float(1.2 * seen.found.iris.radius)
     x = float(np.clip(scene.camera.x, min(room, width / 2), max(width - room, width / 2)))  # it is about to widen

@@ -45,9 +45,12 @@ def encode(strip: Strip) -> np.ndarray:
         first = rows.stop
     code, both = values > 0, seen[:, 2:] & seen[:, :-2]
     changes = np.count_nonzero((code[:, 2:] != code[:, :-2]) & both) / (np.count_nonzero(both) + 1)
-    bits = np.ascontiguousarray(
-        np.stack([code, thinned(seen, code, float(changes) / USUAL_CHANGES)]).transpose(0, 2, 1)
-    )
+    return packed(code, thinned(seen, code, float(changes) / USUAL_CHANGES))
+
+
+def packed(code: np.ndarray, mask: np.ndarray) -> np.ndarray:
+    """Booleans (64, CODE_ANGLES) as words (2, CODE_ANGLES). The first row is the lowest bit."""
+    bits = np.ascontiguousarray(np.stack([code, mask]).transpose(0, 2, 1))
     return np.packbits(bits, axis=2, bitorder="little").view("<u8")[..., 0]
 
 

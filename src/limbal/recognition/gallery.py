@@ -1,12 +1,14 @@
 """Enrolling irises, and finding whose an iris is."""
 
 import hashlib
+import math
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from itertools import islice
+from operator import attrgetter
 from pathlib import Path
 
 import numpy as np
@@ -17,12 +19,15 @@ from limbal.io.digests import file_digest
 from limbal.io.manifests import Entry
 from limbal.jobs.parallel import Runner
 from limbal.recognition.gallery_file import GalleryFile, Identity, Label
+from limbal.recognition.gallery_snapshot import Snapshot
+from limbal.recognition.learned import LearnedMatcher
 from limbal.recognition.matchers import likeliest
 from limbal.recognition.pipeline import Pipeline
 from limbal.recognition.recogniser import Recogniser
 from limbal.recognition.templates import Template, is_template, read_source
 
 BLOCK = 8192  # templates that a thread searches at a time
+FUSED_RANKS = 32  # the nearest templates, among which two of one identity count together
 COMMIT = 16  # templates that are written at a time, since a commit takes about as long as making one
 
 
@@ -34,7 +39,7 @@ class Enrolment:
 
 @dataclass(frozen=True)
 class Candidate:
-    """An identity, by the nearest of its templates."""
+    """An identity, by the nearest of its templates or, if that alone is no match, by its nearest two together."""
 
     subject: str
     eye: str
@@ -42,6 +47,7 @@ class Candidate:
     distance: float
     rotation: float  # degrees by which the probe is rolled from that image, counter-clockwise
     match: bool
+    captures: int = 1  # how many templates gave the distance
 
 
 @dataclass(frozen=True)
@@ -134,19 +140,32 @@ class Gallery:
         if top < 1:
             raise LimbalError(f"expected top to be 1 or more, got {top}")
         probe, matcher = self._template(source), self.recogniser.matcher
-        nearest: dict[tuple[str, str], Candidate] = {}
         with (self.file.snapshot if keep else self.file.stream)(matcher.shape, matcher.dtype) as enrolled:
             distances, rotations = self._search(probe, enrolled.parts, threads or cpu_count())
             threshold = matcher.threshold(max(len(distances), 1))
-            for index in np.argsort(distances):
-                subject, eye, image = enrolled.label(index)
-                distance, rotation = float(distances[index]), float(rotations[index])
-                nearest.setdefault(
-                    (subject, eye), Candidate(subject, eye, image, distance, rotation, distance < threshold)
-                )
-                if len(nearest) == top:
+            identities: dict[tuple[str, str], list[int]] = {}
+            for rank, index in enumerate(np.argsort(distances)):
+                if len(identities) >= top and rank >= FUSED_RANKS:
                     break
-        return Identification(tuple(nearest.values()), threshold)
+                indices = identities.setdefault(enrolled.label(index)[:2], [])
+                if rank < FUSED_RANKS or not indices:
+                    indices.append(index)
+            candidates = []
+            for nearest, *others in identities.values():
+                distance, captures = float(distances[nearest]), 1
+                if others and distance >= threshold:
+                    distance, captures = min((distance, 1), (self._fused(enrolled, distances, nearest, others[0]), 2))
+                found = distance, float(rotations[nearest]), distance < threshold, captures
+                candidates.append(Candidate(*enrolled.label(nearest), *found))
+        return Identification(tuple(sorted(candidates, key=attrgetter("distance"))[:top]), threshold)
+
+    def _fused(self, enrolled: Snapshot, distances: np.ndarray, *two: int) -> float:
+        """The distance by two templates of one identity together, if the matcher can fuse them."""
+        if not isinstance(matcher := self.recogniser.matcher, LearnedMatcher):
+            return math.inf
+        first, second = (np.frombuffer(enrolled.stored(index), matcher.dtype).reshape(matcher.shape) for index in two)
+        (between,), _ = matcher.distances(first.copy(), second[None].copy())
+        return matcher.fused(float(distances[two[0]]), float(distances[two[1]]), float(between))
 
     def _is_undecided(self) -> bool:
         """Whether the gallery was made just now and is still empty, so that a template may choose its stages."""

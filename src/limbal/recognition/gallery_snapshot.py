@@ -39,6 +39,11 @@ class Snapshot:
             raise self._damaged("")
         return label
 
+    def stored(self, index: int) -> bytes:
+        """One template's features, which a stream no longer holds. They were checked as it passed."""
+        query = "SELECT CAST(features AS BLOB) FROM templates WHERE id = ?"
+        return self._database.execute(query, (int(self.ids[index]),)).fetchone()[0]
+
 
 def read_snapshot(
     database: sqlite3.Connection, shape: tuple[int, ...], dtype: np.dtype, most: int, damaged: Damaged

@@ -17,12 +17,15 @@ def is_latest(kind: str, name: str) -> bool:
     return name.endswith(_digest(shipped(kind)))
 
 
+def generation(kind: str, name: str) -> Path | None:
+    """The shipped weights whose digest ends a stage's name, if there are any."""
+    paths = sorted(shipped(kind).parent.glob(f"{kind}*.safetensors"))
+    return next((path for path in paths if name.endswith(_digest(path))), None)
+
+
 def load_generation(build: Callable[[Path], T], kind: str, name: str) -> T | None:
-    """The stage with the shipped weights whose digest ends `name`, if there are any. Each is built once."""
-    for path in sorted(shipped(kind).parent.glob(f"{kind}*.safetensors")):
-        if name.endswith(_digest(path)):
-            return _built(build, path)
-    return None
+    """The stage with those weights. Each is built once."""
+    return _built(build, path) if (path := generation(kind, name)) else None
 
 
 @cache

@@ -15,8 +15,9 @@ FEWEST_BITS = 1000
 SECTORS, SLIP = 8, 2  # an elastic search lets each sector slip by this many shifts
 ELASTIC_HANDICAP = 0.052  # how much nearer that freedom brings strangers
 BLOCK = 4096  # sectors that are counted at a time, so that their tallies stay in the processor's cache
-FEW_PAIRS = 5000  # NumPy compares this many codes in less time than Numba takes to load
+FEW_PAIRS = 4000  # NumPy compares this many codes in less time than Numba takes to load
 
+_STARTS = np.array([(shift, 0) for shift in range(2 * SHIFTS + 1)])
 _pairs_so_far = 0  # in this process
 
 
@@ -41,13 +42,20 @@ def elastic_search(variants: np.ndarray, references: np.ndarray) -> tuple[np.nda
     return np.where(better, distances, rigid[0]), np.where(better, rotations, rigid[1])
 
 
-def count_bits(variants: np.ndarray, references: np.ndarray, tallies: np.ndarray) -> None:
-    """Fill `tallies` (2, references, variants, sectors, shifts) with the bits that both show, and those that differ."""
-    code, mask = sliding_window_view(variants, CODE_ANGLES, axis=-1).swapaxes(0, 1)
+def count_bits(
+    variants: np.ndarray, references: np.ndarray, starts: np.ndarray, width: int, tallies: np.ndarray
+) -> None:
+    """Fill `tallies` (2, references, variants, sectors, shifts) with the bits that both show, and those that differ.
+
+    At each shift, sectors of this `width` begin at the columns `starts` (shifts, 2) of the probe and of the reference.
+    """
+    sectors = tallies.shape[3]
+    code, mask = sliding_window_view(variants, sectors * width, axis=-1)[:, :, starts[:, 0]].swapaxes(0, 1)
     for tally, reference in zip(tallies.swapaxes(0, 1), references, strict=True):
-        both = mask & reference[1]
-        bits = np.bitwise_count([both, (code ^ reference[0]) & both])
-        tally[:] = bits.reshape(*bits.shape[:3], tallies.shape[3], -1).sum(-1).swapaxes(-1, -2)
+        other, other_mask = sliding_window_view(reference, sectors * width, axis=-1)[:, starts[:, 1]]
+        both = mask & other_mask
+        bits = np.bitwise_count([both, (code ^ other) & both])
+        tally[:] = bits.reshape(*bits.shape[:3], sectors, -1).sum(-1).swapaxes(-1, -2)
 
 
 def _rigid(seen: np.ndarray, differing: np.ndarray, ample: int) -> np.ndarray:
@@ -71,21 +79,21 @@ def _nearest(
     variants: np.ndarray, references: np.ndarray, sectors: int, at_each_shift: Callable[..., np.ndarray]
 ) -> tuple[np.ndarray, np.ndarray]:
     """Each reference's least distance, from 0 to 0.5, and the rotation that gives it."""
-    variants, references = _checked(variants), _checked(references)
+    variants, references = checked(variants), checked(references)
     wrapped = np.concatenate([variants[..., -SHIFTS:], variants, variants[..., :SHIFTS]], axis=-1)
-    count, size = _counter(len(variants) * len(references)), max(BLOCK // (len(variants) * sectors), 1)
+    count, size = counter(len(variants) * len(references)), max(BLOCK // (len(variants) * sectors), 1)
     distances, shifts = np.empty((2, len(references)), np.float32)
     for first in range(0, len(references), size):
         block = np.s_[first : first + size]
         tallies = np.empty((2, len(references[block]), len(variants), sectors, 2 * SHIFTS + 1), np.float32)
-        count(wrapped, references[block], tallies)
+        count(wrapped, references[block], _STARTS, CODE_ANGLES // sectors, tallies)
         each = at_each_shift(*tallies)
         best = each.argmin(1)
         distances[block], shifts[block] = each[np.arange(len(each)), best], SHIFTS - best
     return distances.clip(0, 0.5), np.where(distances < 0.5, shifts * STEP, 0)
 
 
-def _counter(pairs: int) -> Callable[[np.ndarray, np.ndarray, np.ndarray], None]:
+def counter(pairs: int) -> Callable[..., None]:
     """`count_bits`, until there has been enough work to pay for the compiled one. Their counts are the same."""
     global _pairs_so_far
     _pairs_so_far += pairs
@@ -96,7 +104,7 @@ def _counter(pairs: int) -> Callable[[np.ndarray, np.ndarray, np.ndarray], None]
     return popcount.count_bits
 
 
-def _checked(codes: np.ndarray) -> np.ndarray:
+def checked(codes: np.ndarray) -> np.ndarray:
     """The compiled loop checks no bounds."""
     if codes.shape[1:] != (2, CODE_ANGLES):
         raise ValueError(f"expected codes of shape (n, 2, {CODE_ANGLES}), got {codes.shape}")

@@ -1,98 +1,66 @@
-"""A learned matcher in the manner of TripletNN: a network embeds the strip, and is trained with a triplet loss.
+"""The default matcher: a network's iris code, matched elastically.
 
-It shares no filter with the iris code or the identity term, so it can judge an edit independently of both.
+It shares no filter with the Gabor code or the editor's identity term, so it can judge an edit independently of both.
 """
 
+import math
 from pathlib import Path
 
 import numpy as np
-import torch
 import torch.nn.functional as F
-from torch import Tensor, nn
 
-from limbal.analysis.network import block, fold_batch_norm
-from limbal.analysis.strips import ANGLES, ROWS, Strip
+from limbal.analysis.network import fold_batch_norm
+from limbal.analysis.strips import Strip
+from limbal.errors import NoIrisError
 from limbal.io.digests import short_digest
 from limbal.io.files import read_file
 from limbal.io.weights import load_network, shipped
 from limbal.jobs.batching import run_network
-from limbal.recognition.matchers import stricter
-from limbal.recognition.thinning import thinned
+from limbal.recognition import elastic
+from limbal.recognition.code_network import FOREIGN, TRUSTED, CodeNetwork
+from limbal.recognition.gabor import CODE_ANGLES, packed
+from limbal.recognition.thresholds import stricter
 
-CHANNELS, CELL_ROWS, CELL_ANGLES = 8, 8, 4  # a cell of the strip, in its pixels, becomes one unit vector
-SHIFTS = 8  # each way, of 2.8° each
-AMPLE_CELLS, FEWEST_CELLS = 600, 70
-USUAL_CHANGE = 0.13  # the least distance between neighbouring cells in a focused image
-VARIANT_HANDICAP = 0.012  # more variants give a stranger more chances
-WRAP = 24  # columns; as far as the network sees to each side
-
-
-class Embedder(nn.Module):
-    def __init__(self) -> None:
-        super().__init__()
-        self.layers = nn.Sequential(
-            block(2, 16, kernel=6, stride=2),
-            block(16, 32, stride=2),
-            block(32, 32),
-            block(32, 32),
-            nn.Conv2d(32, CHANNELS, (4, 3), stride=(2, 1), padding=1),
-        )
-
-    def forward(self, pixels: Tensor, mask: Tensor) -> Tensor:
-        """From strips and masks (B, ROWS, ANGLES) to unit vectors (B, CHANNELS, 8, 128), which are 0 where hidden."""
-        share = mask / (mask.sum(2, keepdim=True) + 1e-3)
-        texture = (pixels - (pixels * share).sum(2, keepdim=True)) * mask
-        contrast = texture.abs().sum((1, 2), keepdim=True) / (mask.sum((1, 2), keepdim=True) + 1)
-        inputs = torch.stack([(texture / (contrast + 1e-4)).asinh(), mask], dim=1)
-        inputs = F.pad(inputs, (WRAP, WRAP, 0, 0), "circular").contiguous(memory_format=torch.channels_last)
-        cells = self.layers(inputs)[..., WRAP // CELL_ANGLES : -WRAP // CELL_ANGLES].float()
-        return F.normalize(cells, dim=1) * (F.avg_pool2d(mask[:, None], (CELL_ROWS, CELL_ANGLES)) > 0.7)
-
-
-def embedding_distances(probes: Tensor, references: Tensor) -> tuple[Tensor, Tensor]:
-    """The distances (P, R) between embeddings at their best shifts, and those shifts.
-
-    A distance is a quarter of the mean squared difference of the cells that both show, drawn to 0.5 if they are few.
-    """
-    shifted = torch.stack([probes.roll(shift, -1) for shift in range(-SHIFTS, SHIFTS + 1)], dim=1)
-    agreement = shifted.flatten(2) @ references.flatten(1).T
-    cells = shifted.square().sum(2).flatten(2).detach() @ references.square().sum(1).flatten(1).T.detach()
-    score = (cells >= FEWEST_CELLS) * agreement / (cells * cells.clamp(min=AMPLE_CELLS) + 1e-6).sqrt()
-    best, index = score.max(1)
-    return ((1 - best) / 2).clamp(0, 1), index - SHIFTS
+NON_MATED = 0.46  # the mean distance of non-mated pairs
+MOST_FOREIGN = 0.5  # the share of the visible iris that a pattern may cover
 
 
 class LearnedMatcher:
     """The shipped network, or `weights` from `limbal train matcher`."""
 
-    shape: tuple[int, ...] = CHANNELS, ROWS // CELL_ROWS, ANGLES // CELL_ANGLES
-    dtype: np.dtype = np.dtype(np.int8)
+    shape: tuple[int, ...] = 2, CODE_ANGLES
+    dtype: np.dtype = np.dtype("<u8")
 
     def __init__(self, weights: str | Path | None = None) -> None:
         path = Path(weights or shipped("matcher"))
-        self.network = Embedder()
+        self.network = CodeNetwork()
         load_network(self.network, path, "matcher")
         fold_batch_norm(self.network)
-        self.settings = f"learned-1-{short_digest(read_file(path))}"
+        self.settings = f"learned-2-{short_digest(read_file(path))}"
 
     def encode(self, strip: Strip) -> np.ndarray:
-        cells = run_network(self.network, strip.pixels.detach()[None], strip.mask.detach()[None])[0]
-        features, seen = (127 * cells).round().to(torch.int8).contiguous().numpy(), cells.any(0)
-        both = seen[:, 1:] & seen[:, :-1]
-        change = float((cells.diff().square().sum(0) * both).sum() / (4 * both.sum() + 1))
-        return features * thinned(seen.numpy(), features, change / USUAL_CHANGE)
+        """The code and its mask, or a `NoIrisError` if the texture is mostly not the eye's own."""
+        pixels, mask = strip.pixels.detach()[None], strip.mask.detach()[None]
+        responses, foreign = run_network(self.network, pixels, mask)
+        visible = F.avg_pool2d(mask, 4)
+        if (share := float((visible * (foreign > FOREIGN)).sum() / (visible.sum() + 1e-6))) > MOST_FOREIGN:
+            raise NoIrisError(
+                f"{share:.0%} of the iris lies under a pattern that is not its own, "
+                "such as a printed contact lens, a watermark or blocky enlargement"
+            )
+        values = responses[0].flatten(0, 1).numpy()
+        return packed(values > 0, np.abs(values) > TRUSTED)
 
     def distances(self, probe: np.ndarray, references: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        distances, shifts = np.empty((2, len(references)), np.float32)
-        variants = probe.reshape(-1, *self.shape)
-        for first in range(0, len(references), 512):
-            part = np.s_[first : first + 512]
-            cells = (torch.from_numpy(features * np.float32(1 / 127)) for features in (variants, references[part]))
-            each, each_shift = embedding_distances(*cells)
-            each[1:] += VARIANT_HANDICAP
-            distances[part], best = each.min(0)
-            shifts[part] = each_shift.gather(0, best[None])[0]
-        return distances, shifts * np.float32(360 * CELL_ANGLES / ANGLES)
+        return elastic.search(probe.reshape(-1, *self.shape), references)
+
+    def fused(self, first: float, second: float, between: float) -> float:
+        """One distance for a probe's two to captures of one eye, which lie `between` from each other.
+
+        The two z-scores are added, and scaled by the captures' correlation so that strangers come no nearer.
+        """
+        correlation = min(max(1 - between / NON_MATED, 0), 1)
+        return NON_MATED - (2 * NON_MATED - first - second) / math.sqrt(2 + 2 * correlation)
 
     def threshold(self, gallery_size: int = 1) -> float:
-        return stricter(0.33, gallery_size, spread=0.035)
+        return stricter(0.40, gallery_size, spread=0.02)

@@ -1,16 +1,19 @@
 """What a matcher is, and how one is chosen: by default, by name or by the settings that a template records."""
 
-import math
 from functools import cache
+from pathlib import Path
 from typing import Protocol
 
 import numpy as np
 
 from limbal.analysis.strips import Strip
-from limbal.io.weights import weights_file
+from limbal.io.weights import load_weights, weights_file
 from limbal.recognition import gabor
+from limbal.recognition.embedding import EmbeddingMatcher, is_embedder
 from limbal.recognition.generations import load_generation
 from limbal.recognition.hamming import elastic_search, search
+from limbal.recognition.learned import LearnedMatcher
+from limbal.recognition.thresholds import stricter
 
 
 class Matcher(Protocol):
@@ -52,11 +55,6 @@ class GaborMatcher:
         return stricter(0.40, gallery_size, spread=0.02)
 
 
-def stricter(threshold: float, gallery_size: int, spread: float) -> float:
-    """The threshold that a whole gallery passes as rarely as one stranger passes this one, given a Gaussian tail."""
-    return 0.5 - math.sqrt((0.5 - threshold) ** 2 + 2 * spread**2 * math.log(max(gallery_size, 1)))
-
-
 def likeliest(features: np.ndarray, matcher: Matcher) -> np.ndarray:
     """The one variant that stands for a template as a reference."""
     return features[0] if features.ndim > len(matcher.shape) else features
@@ -65,24 +63,20 @@ def likeliest(features: np.ndarray, matcher: Matcher) -> np.ndarray:
 @cache
 def default_matcher() -> Matcher:
     """The one for new templates and galleries. Stored ones keep their own."""
-    return GaborMatcher()
+    return LearnedMatcher()
 
 
 def matcher_named(name: str) -> Matcher:
     """`gabor`, `learned`, or the path of weights from `limbal train matcher`."""
     if name == "gabor":
         return GaborMatcher()
-    from limbal.recognition.learned import LearnedMatcher
-
-    return LearnedMatcher(None if name == "learned" else weights_file(name, ["gabor", "learned"]))
+    return default_matcher() if name == "learned" else _trained(weights_file(name, ["gabor", "learned"]))
 
 
 def matcher_recorded(settings: str) -> Matcher | None:
     """The matcher with these settings, if it ships with Limbal."""
-    if settings == GaborMatcher.settings:
-        return GaborMatcher()
-    if settings.startswith("learned-1-"):
-        from limbal.recognition.learned import LearnedMatcher
+    return GaborMatcher() if settings == GaborMatcher.settings else load_generation(_trained, "matcher", settings)
 
-        return load_generation(LearnedMatcher, "matcher", settings)
-    return None
+
+def _trained(path: Path) -> Matcher:
+    return EmbeddingMatcher(path) if is_embedder(load_weights(path, "matcher")[0]) else LearnedMatcher(path)

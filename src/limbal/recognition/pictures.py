@@ -3,8 +3,9 @@
 import numpy as np
 
 from limbal.analysis.strips import ANGLES
-from limbal.recognition.gabor import BANDS, CODE_ANGLES
-from limbal.recognition.hamming import SECTORS, SHIFTS, SLIP, STEP, elastic_search, search
+from limbal.recognition.elastic import SECTORS, SLIP, search, with_slipped_rows
+from limbal.recognition.gabor import CODE_ANGLES
+from limbal.recognition.hamming import STEP
 
 BLACK, WHITE, HIDDEN = (20, 22, 26), (236, 238, 240), (70, 92, 120)
 AGREES, DIFFERS = (18, 74, 62), (255, 150, 60)
@@ -29,14 +30,13 @@ def features_picture(features: np.ndarray) -> np.ndarray:
 
 
 def disagreement(first: np.ndarray, second: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Which bits (64, CODE_ANGLES) of two iris codes differ, and which both show, once aligned as the matcher does.
+    """Which bits (64, CODE_ANGLES) of two learned codes differ, and which both show, once aligned as the matcher does.
 
-    Columns are the first code's. Rows are sorted from the pupil outwards, so that they lie as in a strip.
+    Columns are the first code's, and rows run from the pupil outwards.
     """
     fits = [(*_aligned(second, first), False), (*_aligned(first, second), True)]
     _, shift, words, swapped = min(fits, key=lambda fit: fit[0])
-    depths = np.concatenate([np.linspace(0, 1, band.depths).repeat(2) for band in BANDS])
-    differing, both = _bits(np.roll(words, -shift * swapped, -1))[:, depths.argsort(kind="stable")]
+    differing, both = _bits(np.roll(words, -shift * swapped, -1))
     return differing, both
 
 
@@ -47,12 +47,10 @@ def disagreement_picture(first: np.ndarray, second: np.ndarray) -> np.ndarray:
 def _aligned(probe: np.ndarray, reference: np.ndarray) -> tuple[float, int, np.ndarray]:
     """The matcher's distance and shift, and words (2, CODE_ANGLES) of the differing and the shared bits."""
     variants, reference = _variants(probe), _variants(reference)[:1]
-    rigid = search(variants[0], reference)
-    (distance,), (rotation,) = elastic_search(variants, reference) if len(variants) > 1 else rigid
+    (distance,), (rotation,) = search(variants, reference)
     shift = round(rotation / STEP)
-    slips = range(max(shift - SLIP, -SHIFTS), min(shift + SLIP, SHIFTS) + 1)
-    variants, shifts = (variants, slips) if distance < rigid[0][0] else (variants[:1], range(shift, shift + 1))
-    code, mask = np.concatenate([np.roll(variants, each, -1) for each in shifts]).swapaxes(0, 1)
+    slips = sorted(range(shift - SLIP, shift + SLIP + 1), key=lambda slip: abs(slip - shift))
+    code, mask = np.concatenate([np.roll(with_slipped_rows(variants), each, -1) for each in slips]).swapaxes(0, 1)
     both = mask & reference[0, 1]
     words = np.stack([(code ^ reference[0, 0]) & both, both]).reshape(2, len(both), SECTORS, -1)
     differing, seen = np.bitwise_count(words).sum(-1, dtype=int)

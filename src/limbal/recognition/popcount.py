@@ -31,10 +31,11 @@ def _add(tally: Tally, code: np.uint64, mask: np.uint64, reference: np.ndarray, 
 
 
 @_compiled
-def count_bits(variants: np.ndarray, references: np.ndarray, tallies: np.ndarray) -> None:
+def count_bits(
+    variants: np.ndarray, references: np.ndarray, starts: np.ndarray, width: int, tallies: np.ndarray
+) -> None:
     """Fill `tallies` as `hamming.count_bits` does. No bounds are checked."""
     _, count, _, sectors, shifts = tallies.shape
-    width = references.shape[2] // sectors
     for first in range(0, count, 4):  # loading the shifted probe is the slow part, so four references share it
         four = first, min(first + 1, count - 1), min(first + 2, count - 1), min(first + 3, count - 1)
         a, b, c, d = references[four[0]], references[four[1]], references[four[2]], references[four[3]]
@@ -42,9 +43,9 @@ def count_bits(variants: np.ndarray, references: np.ndarray, tallies: np.ndarray
             for sector in range(sectors):
                 for shift in range(shifts):
                     in_a = in_b = in_c = in_d = 0, 0
+                    own, other = starts[shift, 0] + sector * width, starts[shift, 1] + sector * width
                     for step in range(width):
-                        angle = np.uint64(sector * width + step)
-                        place = angle + np.uint64(shift)
+                        place, angle = np.uint64(own + step), np.uint64(other + step)
                         code, mask = variants[variant, 0, place], variants[variant, 1, place]
                         in_a, in_b = _add(in_a, code, mask, a, angle), _add(in_b, code, mask, b, angle)
                         in_c, in_d = _add(in_c, code, mask, c, angle), _add(in_d, code, mask, d, angle)

@@ -7,7 +7,6 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from torch import Tensor
 
 from limbal.analysis.examination import Examination, examine
 from limbal.analysis.resampling import to_tensor
@@ -18,7 +17,7 @@ from limbal.recognition.matchers import Matcher, default_matcher, likeliest
 from limbal.recognition.pipeline import Pipeline
 from limbal.recognition.stages import STAGES
 from limbal.recognition.templates import Template, read_source, shared_pipeline
-from limbal.recognition.unwrapping import Unwrapper, ray_traced
+from limbal.recognition.unwrapping import Unwrapper, adaptive
 
 MOST_VARIANTS = 8  # the threshold would not hold for more
 
@@ -52,7 +51,7 @@ class Recogniser:
         vars(self).update(
             matcher=matcher or default_matcher(),
             segmenter=segmenter or default_segmenter(),
-            unwrap=unwrap or ray_traced,
+            unwrap=unwrap or adaptive,
             _given=frozenset(compress(Pipeline._fields, (matcher, segmenter, unwrap))),
         )
 
@@ -79,17 +78,16 @@ class Recogniser:
             raise LimbalError(f"a {holder} made with the {stage} {theirs} cannot be used with {ours}; {advice}")
         return follower
 
-    def encode(self, image: Tensor, seen: Examination) -> np.ndarray:
+    def encode(self, seen: Examination) -> np.ndarray:
         """The matcher's features, or a stack of them if the unwrapping gave several variants."""
-        variants = [self.matcher.encode(strip) for strip in self.unwrap(image, seen)]
+        variants = [self.matcher.encode(strip) for strip in self.unwrap(seen.image, seen)]
         return np.stack(variants) if len(variants) > 1 else variants[0]
 
     def template(self, source: np.ndarray | Template) -> Template:
         """The template of an image. A template is returned as it is, if it is whole and fits the stages given."""
         if not isinstance(source, Template):
             with torch.inference_mode():
-                image = to_tensor(source)
-                return self.template_of_examined(image, examine(image, self.segmenter))
+                return self.template_of_examined(examine(to_tensor(source), self.segmenter))
         # Its features are made, so it has no need of a segmenter or an unwrapper that was not given.
         given = {stage: name for stage, name in source.pipeline._asdict().items() if stage in self._given}
         matcher = self.matching(Pipeline(**given | {"matcher": source.settings})).matcher
@@ -98,9 +96,9 @@ class Recogniser:
             raise LimbalError(f"the template is damaged: its features are not those of {source.settings}")
         return source
 
-    def template_of_examined(self, image: Tensor, seen: Examination) -> Template:
+    def template_of_examined(self, seen: Examination) -> Template:
         settings, segmenter, unwrapper = self.pipeline
-        return Template(settings, self.encode(image, seen), segmenter, unwrapper)
+        return Template(settings, self.encode(seen), segmenter, unwrapper)
 
     def template_of_file(self, path: Path) -> Template:
         with naming(path):

@@ -6,7 +6,7 @@ from operator import attrgetter
 from typing import Generic, TypeVar
 
 from limbal.analysis.segmenter import Segmenter
-from limbal.recognition.generations import is_latest, load_generation
+from limbal.recognition.generations import generation, is_latest, load_generation
 from limbal.recognition.matchers import matcher_recorded
 from limbal.recognition.pipeline import qualified_name
 from limbal.recognition.unwrapping import unwrapper_name, unwrapper_recorded
@@ -28,7 +28,8 @@ class Stage(Generic[T]):
         """
         if recorded is None or recorded == self.name(own) or (rebuilt := self.rebuild(recorded)) is None:
             return own
-        return rebuilt if not given or (type(rebuilt) is type(own) and is_latest(self.kind, self.name(own))) else own
+        is_generation = is_latest(self.kind, self.name(own)) and generation(self.kind, recorded)
+        return rebuilt if is_generation or not given else own
 
     def advice(self, recorded: str) -> str:
         """What to pass in order to get the recorded stage."""

@@ -13,11 +13,12 @@ from limbal.analysis.strips import Strip, unwrap
 from limbal.io.weights import weights_file
 from limbal.recognition.generations import load_generation
 from limbal.recognition.pipeline import qualified_name
-from limbal.recognition.ray_tracing import traced_strips
+from limbal.recognition.ray_tracing import Guess, traced_strips
 
 Unwrapper = Callable[[Tensor, Examination], list[Strip]]
 
 NEARLY_FRONTAL = 14.0  # degrees, within which refraction does not matter
+FAR_ASIDE = 35.0  # degrees
 MOSTLY_HIDDEN = 0.5  # with less of it visible, even a frontal limbus is uncertain
 
 
@@ -43,11 +44,28 @@ def perspective(image: Tensor, seen: Examination) -> list[Strip]:
 
 def ray_traced(image: Tensor, seen: Examination) -> list[Strip]:
     """Through the cornea of the eye model, for each of several anatomies. Matching then finds the one that fits."""
-    is_sure = off_axis(seen.found.gaze) < NEARLY_FRONTAL and seen.strip.mask.mean() > MOSTLY_HIDDEN
-    return [seen.strip] if is_sure else traced_strips(image, seen.found)
+    return [seen.strip] if _is_sure(seen) else traced_strips(image, seen.found)
+
+
+def adaptive(image: Tensor, seen: Examination) -> list[Strip]:
+    """Both through the cornea and between the ellipses, so that each sector can match by whichever fits.
+
+    The estimated gaze may be wrong, and a real eye is not the model's. A limbus that is far aside or mostly hidden
+    is tried at two more sizes.
+    """
+    if _is_sure(seen):
+        return [seen.strip]
+    is_doubtful = off_axis(seen.found.gaze) > FAR_ASIDE or seen.strip.mask.mean() < MOSTLY_HIDDEN
+    sizes = (1.0, 0.88, 1.12) if is_doubtful else (1.0,)
+    return [*traced_strips(image, seen.found, [Guess(limbus=size) for size in sizes]), seen.strip]
+
+
+def _is_sure(seen: Examination) -> bool:
+    return bool(off_axis(seen.found.gaze) < NEARLY_FRONTAL and seen.strip.mask.mean() > MOSTLY_HIDDEN)
 
 
 UNWRAPPERS: dict[str, Unwrapper] = {
+    "adaptive": adaptive,
     "circular": circular,
     "elliptical": elliptical,
     "perspective": perspective,

@@ -36,7 +36,7 @@ def ranges(start: Measurement) -> dict[str, tuple[int, int]]:
     """What an ordinary image can reach, in whole numbers that take in the starting values."""
     ends = reach(start) | {
         "sharpness": (start.sharpness / 4, min(max(2 * start.sharpness, 10), 90)),  # with room for a blurred start
-        "roll": (-20, 20),  # an edit can roll further, but the matcher would not follow
+        "roll": (-20, 20),
     }
     values = {name: round(getattr(start, name, 0)) for name in ends}
     return {

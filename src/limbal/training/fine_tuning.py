@@ -18,7 +18,7 @@ import torch.nn.functional as F
 from numpy.random import Generator
 from torch import Tensor
 
-from limbal.analysis.network import CROP_REACH, CROP_SIZE, Channel
+from limbal.analysis.network import CROP_REACH, CROP_SIZE, Channel, channels_last, load_cascade
 from limbal.analysis.resampling import to_tensor, view
 from limbal.analysis.segmenter import SEARCH_SIZES, Segmenter
 from limbal.analysis.shapes import Ellipse
@@ -27,11 +27,12 @@ from limbal.io.digests import short_digest
 from limbal.io.files import read_file
 from limbal.io.images import read_image
 from limbal.io.manifests import read_masks_manifest
-from limbal.io.weights import load_network, shipped
+from limbal.io.weights import shipped
 from limbal.jobs.progress import tracked
+from limbal.training.degradations import expose
+from limbal.training.dice import Dice
 from limbal.training.loop import Phase, Recipe
-from limbal.training.segmenter import SegmenterRecipe
-from limbal.training.wear import expose
+from limbal.training.segmenter import SegmenterRecipe, product_loss
 
 RATE = 5e-4
 CROP_SHARE = 0.7  # of the user's examples; the rest are whole frames
@@ -65,9 +66,11 @@ class FineTuningRecipe(Recipe):
         return super().settings | {"data": short_digest(data), "start": short_digest(read_file(self.start))}
 
     def phases(self) -> list[Phase]:
-        self.network = self.simulated.phases()[0].module
-        load_network(self.network, self.start, self.kind)
-        return [Phase(self.network, self.loss, RATE)]
+        self.simulated.device, self.simulated.networks = self.device, load_cascade(self.start)
+        return [Phase(channels_last(self.simulated.networks), self.loss, RATE)]
+
+    def migrated(self, tensors: dict[str, Tensor]) -> dict[str, Tensor]:
+        return self.simulated.migrated(tensors)
 
     def batch(self, step: int) -> list[Tensor]:
         rng = np.random.default_rng([self.seed, step, 2])
@@ -76,17 +79,20 @@ class FineTuningRecipe(Recipe):
         return [*(torch.stack(column) for column in zip(*drawn, strict=True)), *self.simulated.batch(step)]
 
     def loss(self, images: Tensor, masks: Tensor, ones: Tensor, zeros: Tensor, *simulated: Tensor) -> Tensor:
-        self.network.eval()  # a few images of one sensor must not replace the normalisation's statistics
-        logits, _ = self.network(images)
-        certain = F.binary_cross_entropy_with_logits(logits, ones.float(), (ones | zeros).float())
-        return 2 * product_loss(logits, masks) + len(Channel) * certain + self.simulated.loss(*simulated)
+        total = images.new_zeros(())
+        for (
+            network
+        ) in self.simulated.networks.eval().values():  # a few images of one sensor must not replace its statistics
+            logits, _ = network(images)
+            certain = F.binary_cross_entropy_with_logits(logits, ones.float(), (ones | zeros).float())
+            total = total + 2 * mask_loss(logits, masks) + len(Channel) * certain
+        return total + self.simulated.loss(*simulated)
 
 
-def product_loss(logits: Tensor, masks: Tensor) -> Tensor:
+def mask_loss(logits: Tensor, masks: Tensor) -> Tensor:
     """The cross-entropy of iris · (1 − pupil) · below · above · (1 − lash) · (1 − glint) against masks (B, H, W)."""
     signs = logits.new_tensor([-1 if channel in HIDING else 1 for channel in Channel])
-    log_product = F.logsigmoid(signs[:, None, None] * logits).sum(1) - 1e-12
-    return -torch.lerp((-log_product.expm1()).log(), log_product, masks).mean()
+    return product_loss(signs[:, None, None] * logits, masks)
 
 
 @dataclass(frozen=True, eq=False)
@@ -123,7 +129,7 @@ class Example:
         across, down = (centre + pitch * rng.normal(0, 3 * play, 2)).tolist()
         place = across, down, pitch, CROP_SIZE, CROP_SIZE
         seen = view(image, *place)
-        pixels = torch.from_numpy(expose(rng, seen.pixels.numpy())).float() if rng.random() < 0.3 else seen.pixels
+        pixels = expose(Dice(rng, 1), seen.pixels[None, None])[0, 0] if rng.random() < 0.3 else seen.pixels
 
         steps = pitch * torch.arange(CROP_SIZE)
         x, y = seen.left + steps, seen.top + steps[:, None]

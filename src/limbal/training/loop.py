@@ -13,7 +13,7 @@ import torch
 from torch import Tensor, nn
 
 from limbal.errors import FileError
-from limbal.io.files import refuse_overwrite
+from limbal.io.files import file_errors, refuse_overwrite
 from limbal.io.weights import check_tensors, load_weights, save_weights
 from limbal.training.team import Team
 
@@ -40,6 +40,7 @@ class Recipe(ABC):
     """What to train. A batch depends only on the seed and the step, so a resumed run equals an unbroken one."""
 
     kind: ClassVar[str]
+    device = torch.device("cpu")  # where `train` runs it, and so where batches are best made
 
     def __init__(self, steps: int, batch_size: int, seed: int = 0) -> None:
         self.steps, self.batch_size, self.seed = steps, batch_size, seed
@@ -59,6 +60,10 @@ class Recipe(ABC):
 
     def after_step(self, steps: int, last: bool) -> None:  # noqa: B027
         """Called with the number of steps done, and whether the run now ends or pauses."""
+
+    def migrated(self, tensors: dict[str, Tensor]) -> dict[str, Tensor]:
+        """A checkpoint's tensors by today's names, if an earlier release wrote it."""
+        return tensors
 
     @abstractmethod
     def batch(self, step: int) -> Sequence[Tensor]: ...
@@ -85,10 +90,11 @@ def train(
     refuse_overwrite(output, force)
     settings = json.loads(json.dumps(recipe.settings | {"bfloat16": bfloat16}))  # as a checkpoint gives them back
     checkpoint, team = checkpoint_of(output), Team(device) if isinstance(device, str) else device
+    recipe.device = team.device
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(recipe.seed)
         trainer = _Trainer(recipe.phases(), recipe.kept(), team, bfloat16)
-        done = trainer.restore(checkpoint, settings) if checkpoint.exists() else 0
+        done = trainer.restore(checkpoint, settings, recipe) if checkpoint.exists() else 0
         if team.any(done > 0) and team.any(done == 0):
             raise FileError(f"{checkpoint}: only some machines have this checkpoint; write to a folder that all share")
         saved = time.monotonic()
@@ -114,6 +120,13 @@ def train(
 
 def checkpoint_of(output: Path) -> Path:
     return output.with_name(output.name + ".checkpoint")
+
+
+def begun(output: Path) -> tuple[dict[str, Tensor], dict[str, Any]]:
+    """The tensors and the settings of the unfinished run that writes to `output`. Both are empty if there is none."""
+    with file_errors(output, "write"):
+        tensors, stored = load_weights(path, "checkpoint") if (path := checkpoint_of(output)).exists() else ({}, {})
+    return tensors, run if isinstance(run := stored.get("run"), dict) else {}
 
 
 class _Trainer:
@@ -148,8 +161,9 @@ class _Trainer:
                 tensors |= {f"{phase}/{parameter}/{name}": value for name, value in state.items()}
         save_weights(path, tensors, "checkpoint", settings={"step": step, "run": settings}, force=True)
 
-    def restore(self, path: Path, settings: dict[str, Any]) -> int:
+    def restore(self, path: Path, settings: dict[str, Any], recipe: Recipe) -> int:
         tensors, stored = load_weights(path, "checkpoint")
+        tensors = recipe.migrated(tensors)
         began, step = stored.get("run"), stored.get("step")
         squares_and_counts = [value for key, value in tensors.items() if key.endswith(("/step", "/exp_avg_sq"))]
         has_negatives = any((value < 0).any() for value in squares_and_counts)

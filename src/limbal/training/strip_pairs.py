@@ -106,7 +106,7 @@ class SimulatedPairs:
         rng = np.random.default_rng([*person, 2])
         views = {}
         for take, gaze in enumerate([(0.0, 0.0), *(self._gaze(rng) for _ in range(VIEWS))]):
-            image = capture(person, take, float(gaze[0]), float(gaze[1]), moved=take % 2 == 1)
+            image = capture(person, take, float(gaze[0]), float(gaze[1]), moved=take % 2 == 1, hard=True)
             with suppress(NoIrisError):
                 views[take] = Unwrapped.of(image, examine(image), self.base)
         frontal = [views.pop(0)] if 0 in views else []

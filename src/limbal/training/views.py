@@ -1,112 +1,97 @@
-"""Labelled views of simulated eyes, drawn far more widely than any one sensor would see them."""
+"""Labelled views of the hard world, before any sensor has degraded them."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from typing import NamedTuple
 
 import cv2
 import numpy as np
-import torch
-import torch.nn.functional as F
 from numpy.random import Generator
 
 from limbal.analysis.network import CROP_REACH, CROP_SIZE
 from limbal.eye import lids
-from limbal.eye.render import glints, light, regions, view_plane
-from limbal.eye.sampling import Greys, draw_anatomy, paint
-from limbal.eye.scene import Anatomy, Camera, State
+from limbal.eye.hard.lookalikes import paint_clutter, paint_discs
+from limbal.eye.hard.people import draw_hard_anatomy, draw_hard_greys
+from limbal.eye.hard.scenes import Foreground, draw_hard_state, facing, paint_hard
+from limbal.eye.render import light, regions
+from limbal.eye.sampling import Greys, draw_eye, paint
+from limbal.eye.scene import Camera, Scene, State
 
-VIEW_SIZE = CROP_SIZE + 16  # with room to shift
-SUPERSAMPLING = 1.5
+VIEW_SIZE = CROP_SIZE + 32  # with room to shift and zoom
+RENDER_SIZE = 256
+LEAST_PUPIL = 0.05  # the share of a pupil that must show for its eye to count as open
 
 
-@dataclass(frozen=True)
-class View:
-    image: np.ndarray  # float16 (VIEW_SIZE, VIEW_SIZE), neither exposed nor clipped yet
+class View(NamedTuple):
+    image: np.ndarray  # float16 (1, VIEW_SIZE, VIEW_SIZE), neither exposed nor clipped yet
     labels: np.ndarray  # uint8 (6, VIEW_SIZE, VIEW_SIZE), in the order of `Channel`
-    gaze: tuple[float, float]
-    is_crop: bool  # a close crop round the iris, not a whole frame
+    gaze: np.ndarray  # (2,)
+    is_crop: bool = False  # a close crop round an open eye's iris
+    is_near: bool = False  # through a wide-angle camera close to the eye
+    is_ordinary: bool = False  # of an eye and a camera like those of `sample`
+
+
+def numbered_view(seed: int, number: int) -> View:
+    return draw_view(np.random.default_rng([seed, number]))
 
 
 def draw_view(rng: Generator) -> View:
-    """A crop or a whole frame. One in fourteen shows no iris: a closed eye, skin, or no face at all."""
-    kind = rng.choice(["crop", "frame", "closed", "skin", "other"], p=[0.66, 0.27, 0.03, 0.015, 0.025])
-    if kind == "other":
-        return View(_pattern(rng), np.zeros((6, VIEW_SIZE, VIEW_SIZE), np.uint8), (0.0, 0.0), False)
-    anatomy, state = draw_wide_anatomy(rng), draw_wide_state(rng)
-    if kind == "closed":
-        height = rng.uniform(0, 4)
-        anatomy = replace(anatomy, lids=torch.tensor([[height, 0, -0.012], [height + 0.05, 0, -0.0123]]))
-    camera = _camera(rng, anatomy, state, kind == "crop")
-    if kind == "skin":
-        camera = replace(camera, y=camera.height + 8 * camera.scale if rng.random() < 0.5 else -8 * camera.scale)
-    scene, lashes = paint(rng, rng, anatomy, state, camera, draw_wide_greys(rng))
-
-    x, y = view_plane(camera)
-    parts = regions(scene)
-    between = parts.below_upper_lid * parts.above_lower_lid
-    shown = float((parts.iris * between).sum() > 0.1 * parts.iris.sum())
-    lash = lashes.at(*lids.face_at_rest(scene, x, y), "bilinear")
-    maps = parts.pupil * shown, parts.iris * shown, parts.below_upper_lid, parts.above_lower_lid
-    stack = torch.stack([light(scene), *maps, lash, glints(scene, x, y) * between])
-    image, *labels = F.interpolate(stack[None], VIEW_SIZE, mode="bilinear", antialias=True)[0].numpy()
-    labels[4] = cv2.GaussianBlur(labels[4], (0, 0), 0.6) * 4 - 0.2
-    labels[5] = cv2.dilate(labels[5], np.ones((3, 3))) * 8 - 1.2
-    packed = (255 * np.clip(labels, 0, 1)).round().astype(np.uint8)
-    return View(image.astype(np.float16), packed, (float(state.gaze), float(state.gaze_vertical)), kind == "crop")
-
-
-def draw_wide_anatomy(rng: Generator, narrowest: float = 0.3) -> Anatomy:
-    anatomy = draw_anatomy(rng, upper_lid=rng.triangular(narrowest, 4, 7.5), lower_lid=rng.triangular(2.5, 5.0, 7.5))
-    return replace(
-        anatomy,
-        limbus_softness=rng.uniform(0.04, 0.26),
-        iris_depth=rng.uniform(3.0, 4.3),
-        pupil_softness=rng.uniform(0.015, 0.06),
-    )
-
-
-def draw_wide_state(rng: Generator) -> State:
-    """Two in five look at the camera, and the rest up to 65° aside or 38° up or down."""
-    level, tilted = (rng.uniform(-65, 65), rng.normal(0, 4)), (rng.normal(0, 25), rng.uniform(-38, 38))
-    gaze = rng.choice(np.array([rng.normal(0, 4, 2), level, tilted]), p=[0.4, 0.38, 0.22]).clip(-65, 65)
-    return State(rng.triangular(12, 38, 80), float(gaze[0]), float(gaze[1]), rng.normal(0, 9))
-
-
-def draw_wide_greys(rng: Generator, palest_pupil: float = 0.65) -> Greys:
-    iris = rng.uniform(0.2, 0.6)
-    return Greys(
-        pupil=iris * rng.triangular(0.0, 0.1, palest_pupil),
-        iris=iris,
-        sclera=iris * float(np.exp(rng.triangular(-0.08, 0.15, 1.0))),
-        skin=iris * float(np.exp(rng.triangular(-0.25, 0.3, 1.1))),
-    )
-
-
-def _camera(rng: Generator, anatomy: Anatomy, state: State, is_crop: bool) -> Camera:
-    if is_crop:
-        radius = CROP_SIZE / 2 / CROP_REACH * np.exp(rng.normal(0, 0.06))
-        x, y = rng.normal(0, 1.5, 2)
+    """A crop, a crop that missed, or a whole frame. Some show no iris, but a closed eye, skin or no face at all."""
+    kind = rng.choice(["hard", "ordinary", "skin", "other"], p=[0.79, 0.14, 0.02, 0.05])
+    framing, radius = rng.choice(["crop", "miss", "frame"], p=[0.6, 0.13, 0.27]), CROP_SIZE / 2 / CROP_REACH
+    if framing == "crop":
+        radius, offset = radius * rng.lognormal(0, 0.07), rng.normal(0, 2, 2)
+    elif framing == "miss":  # or the network would find an iris that fills any crop, and confirm every wrong guess
+        radius = radius * rng.choice([rng.uniform(0.4, 0.85), rng.uniform(1.15, 1.7), rng.uniform(1.7, 3.3)])
+        offset = rng.normal(0, 0.15 * radius, 2)
     else:
-        radius = np.exp(rng.uniform(np.log(8), np.log(66)))
-        x, y = rng.triangular(-75, 0, 75, 2)
-    size = round(VIEW_SIZE * SUPERSAMPLING)
-    moved = rng.choice([0.0, 1.0, 1.0, rng.random()])  # the share of the gaze that comes from the camera's place
-    return Camera(
-        height=size,
-        width=size,
-        x=float(size / 2 + SUPERSAMPLING * x),
-        y=float(size / 2 + SUPERSAMPLING * y),
-        scale=float(SUPERSAMPLING * radius / anatomy.limbus_radius),
-        face=float(moved * state.gaze + rng.normal(0, 4)),
-        face_vertical=float(max(moved, lids.FOLLOWING) * state.gaze_vertical),
+        radius, offset = 9 * 7 ** rng.beta(1.3, 2.0), rng.triangular(-70, 0, 70, 2)
+    x, y = VIEW_SIZE / 2 + offset
+    if kind == "other":
+        radius = min(radius, 70)
+        image = paint_discs(rng, VIEW_SIZE, x, y, radius) if rng.random() < 0.7 else paint_clutter(rng, VIEW_SIZE)
+        return View(image[None].astype(np.float16), np.zeros((6, *image.shape), np.uint8), np.zeros(2, np.float32))
+    if kind == "skin":
+        y = VIEW_SIZE / 2 + rng.choice([-1, 1]) * (VIEW_SIZE / 2 + radius * rng.uniform(0.8, 2))
+    is_near, zoom = kind != "ordinary" and rng.random() < 0.4, RENDER_SIZE / VIEW_SIZE
+    camera = Camera(RENDER_SIZE, RENDER_SIZE, float(zoom * x), float(zoom * y), float(zoom * radius))
+    scene, greys = _ordinary(rng, camera) if kind == "ordinary" else draw_hard_scene(rng, camera, is_near)
+    front = Foreground.none(camera) if kind == "ordinary" else Foreground.draw(rng, scene.camera, greys.skin, is_near)
+
+    parts = regions(scene)
+    pupil, iris, below, above = (part.numpy() for part in vars(parts).values())
+    is_open = bool((pupil * below * above).sum() > LEAST_PUPIL * pupil.sum() + 1e-3)
+    maps = pupil * is_open, iris * is_open, below, above, *front.occluders(scene, below * above, greys.iris)
+    stack = front.passed * light(scene).numpy() + front.added, *maps
+    layers = np.stack([cv2.resize(layer, (VIEW_SIZE, VIEW_SIZE), interpolation=cv2.INTER_AREA) for layer in stack])
+    if framing == "frame" and rng.random() < 0.3:
+        _add_other_eye(layers, round(x + radius * rng.uniform(2.5, 5.5)))
+    gaze = np.array([scene.state.gaze, scene.state.gaze_vertical], np.float32)
+    labels = (255 * layers[1:]).round().astype(np.uint8)
+    return View(
+        layers[:1].astype(np.float16), labels, gaze, bool(framing == "crop") and is_open, is_near, kind == "ordinary"
     )
 
 
-def _pattern(rng: Generator) -> np.ndarray:
-    """Noise at a few scales, with edges and strokes, but no eye."""
-    image = np.full((VIEW_SIZE, VIEW_SIZE), 0.5, np.float32)
-    for cells in rng.choice([2, 4, 8, 16, 40, VIEW_SIZE], rng.integers(0, 4)):
-        noise = rng.standard_normal((cells, cells), dtype=np.float32)
-        image += rng.uniform(0, 0.2) * cv2.resize(noise, image.shape, interpolation=cv2.INTER_CUBIC)
-    for _ in range(rng.integers(0, 6)):
-        cv2.fillPoly(image, [rng.integers(-40, VIEW_SIZE + 40, (rng.integers(2, 6), 2), np.int32)], rng.random())
-    return image.astype(np.float16)
+def draw_hard_scene(rng: Generator, camera: Camera, is_near: bool, narrowest: float = 0.0) -> tuple[Scene, Greys]:
+    """Any hard eye whose lids are at least `narrowest` millimetres apart. The camera's scale is pixels a radius."""
+    opening = rng.choice([rng.triangular(4, 9, 15), rng.uniform(1.5, 6), rng.uniform(0.02, 1.5)], p=[0.76, 0.2, 0.04])
+    anatomy, greys = draw_hard_anatomy(rng, max(opening, narrowest)), draw_hard_greys(rng)
+    state = draw_hard_state(rng, is_near)
+    camera = facing(rng, replace(camera, scale=camera.scale / anatomy.limbus_radius), state)
+    return paint_hard(rng, rng, anatomy, state, camera, greys, is_near), greys
+
+
+def _ordinary(rng: Generator, camera: Camera) -> tuple[Scene, Greys]:
+    (anatomy, greys), moved = draw_eye(rng), rng.random() < 0.5
+    across = rng.choice([0, rng.normal(0, 12), rng.uniform(-65, 65)], p=[0.2, 0.35, 0.45])
+    up = rng.choice([0, rng.normal(0, 15)], p=[0.6, 0.4]).clip(-40, 40)
+    state = State(rng.triangular(12, 40, 89), float(across), float(up), rng.normal(0, 5), rng.normal(-0.3, 0.8))
+    face, face_vertical = state.gaze * moved, state.gaze_vertical * (1 if moved else lids.FOLLOWING)
+    camera = replace(camera, scale=camera.scale / anatomy.limbus_radius, face=face, face_vertical=face_vertical)
+    return paint(rng, rng, anatomy, state, camera, greys), greys
+
+
+def _add_other_eye(layers: np.ndarray, nose: int) -> None:
+    """Mirror a frame about a column."""
+    if 0 < nose < VIEW_SIZE:
+        layers[..., nose:] = layers[..., np.abs(2 * nose - 1 - np.arange(nose, VIEW_SIZE))]

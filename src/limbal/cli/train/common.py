@@ -25,9 +25,12 @@ Bfloat16 = Annotated[bool, typer.Option(help="Mixed precision: faster where the 
 def run(
     recipe: "Recipe", output: Path, device: "str | Team", bfloat16: bool, force: bool, deadline: float = math.inf
 ) -> None:
+    import torch
+
     from limbal.jobs.progress import progress_bar
     from limbal.training.loop import train
 
+    torch.backends.cudnn.benchmark = True
     leads = isinstance(device, str) or device.leads
     with progress_bar() as bar:
         task = bar.add_task("Starting", total=recipe.steps, visible=leads)

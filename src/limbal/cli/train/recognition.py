@@ -26,13 +26,20 @@ def segmenter(
     """
     if start and not data:
         raise typer.BadParameter("--start goes with --data")
+    from limbal.recognition.generations import generation
     from limbal.training.fine_tuning import FineTuningRecipe
+    from limbal.training.loop import Recipe, begun
     from limbal.training.segmenter import SegmenterRecipe
 
+    tensors, settings = begun(output)  # A run of release 0.1 is finished with the network that it began with.
+    recipe: Recipe
     if data:
-        run(FineTuningRecipe(data, steps or 1000, batch_size, seed, start), output, device, bfloat16, force)
+        start = start or generation("segmenter", str(settings.get("start")))
+        recipe = FineTuningRecipe(data, steps or 1000, batch_size, seed, start)
     else:
-        run(SegmenterRecipe(steps or 20_000, batch_size, seed), output, device, bfloat16, force)
+        is_small = "0.maps.bias" in tensors or "0.small.maps.bias" in tensors
+        recipe = SegmenterRecipe(steps or 20_000, batch_size, seed, ["small"] if is_small else ["medium"])
+    run(recipe, output, device, bfloat16, force)
 
 
 def matcher(
@@ -44,13 +51,17 @@ def matcher(
     bfloat16: Bfloat16 = False,
     force: Force = False,
 ) -> None:
-    """Train the learned matcher. It learns from simulated eyes, with a triplet loss.
+    """Train the learned matcher. It learns from simulated eyes.
 
     Example: limbal train matcher -o matcher.safetensors
     """
+    from limbal.recognition.embedding import is_embedder
+    from limbal.training.embedding import EmbeddingRecipe
+    from limbal.training.loop import begun
     from limbal.training.matcher import MatcherRecipe
 
-    run(MatcherRecipe(steps, batch_size, seed), output, device, bfloat16, force)
+    recipe = EmbeddingRecipe if is_embedder(begun(output)[0]) else MatcherRecipe
+    run(recipe(steps, batch_size, seed), output, device, bfloat16, force)
 
 
 def frontalizer(

@@ -43,8 +43,6 @@ def generator(
         raise typer.BadParameter("--conditional needs a FOLDER, and --eyes and --cache go without one")
     if not math.isfinite(gamma or 0):
         raise typer.BadParameter("--gamma must be a finite number")
-    import torch
-
     from limbal.editing.stylegan.synthesis import Shape
     from limbal.errors import LimbalError
     from limbal.io.files import refuse_overwrite
@@ -60,7 +58,6 @@ def generator(
     refuse_overwrite(samples / LATEST, force or checkpoint_of(output).exists())
     if folder and folder.resolve() in samples.resolve().parents:
         raise typer.BadParameter("--output must be outside FOLDER, or its sample sheets would be learned")
-    torch.backends.cudnn.benchmark = True
     with joined(device) as team:
         share_of(batch_size, team)
         if folder:

@@ -71,7 +71,7 @@ class Judge:
     @torch.no_grad()
     def _read(self, pixels: np.ndarray) -> tuple[Measurement, dict[str, Template]]:
         seen = examine(image := to_tensor(pixels))
-        templates = {name: each.template_of_examined(image, seen) for name, each in self.recognisers.items()}
+        templates = {name: each.template_of_examined(seen) for name, each in self.recognisers.items()}
         return Measurement.of(image, seen.found), templates
 
 

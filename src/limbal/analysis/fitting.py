@@ -1,0 +1,80 @@
+"""From the network's maps of one crop to ellipses and eyelid curves, differentiably."""
+
+import math
+
+import torch
+from torch import Tensor
+
+from limbal.analysis.gaze import elongation_at, off_axis, refine_gaze
+from limbal.analysis.network import CROP_SIZE, Channel
+from limbal.analysis.segmentation import Segmentation
+from limbal.analysis.shapes import Ellipse, Eyelids, headings
+from limbal.eye.layer import Layer, look_up
+from limbal.eye.lids import smoothstep
+
+RAYS = 64
+STIFFNESS = 3.0
+FLOOR = 0.1
+
+
+def fit_segmentation(maps: Layer, regressed: Tensor, shape: tuple[int, int]) -> Segmentation:
+    """`maps` are the probabilities of each `Channel` over a crop of an image of this `shape`."""
+    corner, channels = torch.tensor([maps.left, maps.top]), maps.pixels
+
+    def placed(ellipse: Ellipse) -> Ellipse:
+        return Ellipse(corner + maps.pitch * ellipse.centre, maps.pitch * ellipse.stretch)
+
+    opening = channels[Channel.BELOW_UPPER_LID] * channels[Channel.ABOVE_LOWER_LID]
+    pupil, iris, gaze = _boundaries(channels, opening, regressed)
+    confidence = min(_dice(channels[Channel.PUPIL], pupil), _dice(channels[Channel.IRIS], iris))
+    covered = torch.maximum(channels[Channel.LASH], 1.3 - 2 * opening).clamp(max=1)  # what the curves miss of the lids
+    clutter = Layer(torch.stack([covered, channels[Channel.GLINT]]), maps.left, maps.top, maps.pitch)
+    return Segmentation(placed(pupil), placed(iris), _eyelids(maps, placed(iris)), clutter, gaze, shape, confidence)
+
+
+def roll_of(maps: Tensor) -> float:
+    """About how far the lids are rolled from upright, from 0° to 180°, or 0 if a crop shows too little of them."""
+    upper_less_lower = (maps[Channel.ABOVE_LOWER_LID] - maps[Channel.BELOW_UPPER_LID]).detach()
+    steps = torch.linspace(1, -1, CROP_SIZE)
+    aside, up = float(upper_less_lower.mean(0) @ steps), float(upper_less_lower.mean(1) @ steps)
+    return abs(math.degrees(math.atan2(aside, up))) * (math.hypot(aside, up) > 0.1 * CROP_SIZE)
+
+
+def _boundaries(maps: Tensor, opening: Tensor, regressed: Tensor) -> tuple[Ellipse, Ellipse, Tensor]:
+    """The pupil, the limbus and the gaze. Lids hide much of a limbus, so its shape follows from the gaze."""
+    unhidden = opening * (1 - maps[Channel.LASH])
+    margin, margin_weights = _edge(maps[Channel.PUPIL], unhidden * (1 - maps[Channel.GLINT]))
+    limbus, limbus_weights = _edge(maps[Channel.IRIS], unhidden)
+    pupil = Ellipse.fit(margin, margin_weights)
+    gaze = refine_gaze(regressed, pupil, Ellipse.fit(limbus, limbus_weights), margin_weights.mean())
+    elongation = elongation_at(gaze) * smoothstep((off_axis(gaze) - 8) / 10)
+    return pupil, Ellipse.fit(limbus, limbus_weights, elongation, stiffness=STIFFNESS), gaze
+
+
+def _edge(disc: Tensor, unhidden: Tensor) -> tuple[Tensor, Tensor]:
+    """Points round a disc of probabilities, and weights that favour those seen over those that were inferred."""
+    steps = torch.arange(CROP_SIZE, dtype=torch.float32)
+    core = disc.square().square() + 1e-12
+    centre = torch.stack([core.sum(0) @ steps, core.sum(1) @ steps]) / core.sum()
+    rays = headings(RAYS)
+    x, y = centre.view(2, 1, 1) + rays[..., None] * (steps[: CROP_SIZE // 2] + 0.5)
+    along = look_up(disc, x, y, "bilinear")
+    edge = centre[:, None] + rays * (1.1 * along - 0.05).clamp(0, 1).sum(1)
+    return edge, (1 - FLOOR) * look_up(unhidden, edge[0, :, None], edge[1, :, None], "bilinear")[:, 0] + FLOOR
+
+
+def _dice(disc: Tensor, ellipse: Ellipse) -> float:
+    """The Dice coefficient of a disc of probabilities and an ellipse, on every other pixel."""
+    with torch.no_grad():
+        steps = torch.arange(0, CROP_SIZE, 2)
+        disc, filled = disc[::2, ::2], (0.5 - ellipse.distance(steps, steps[:, None])).clamp(0, 1)
+        return float((2 * torch.minimum(disc, filled).sum() / (disc.sum() + filled.sum() + 1)).nan_to_num())
+
+
+def _eyelids(maps: Layer, iris: Ellipse) -> Eyelids:
+    """The two curves, from the length of each column that lies on the open side of each lid."""
+    below, above = (1.1 * maps.pixels[Channel.BELOW_UPPER_LID : Channel.LASH] - 0.05).clamp(0, 1).sum(1)
+    heights = maps.top + maps.pitch * (torch.stack([CROP_SIZE - below, above]) - 0.5)
+    x = maps.left + maps.pitch * torch.arange(CROP_SIZE)
+    over_iris = torch.sigmoid((1.05 - (x - iris.centre[0]).abs() / iris.stretch[0].norm()) / 0.05)
+    return Eyelids.fit(iris.centre[0], x, heights, over_iris + 0.01)

@@ -1,0 +1,93 @@
+"""Matching learned codes: each sector may slip a little round and across the iris, and pairs are scored by evidence.
+
+The evidence of a pair is its agreeing bits less its differing ones, over the root of all that both codes show. That is
+a z-score up to a constant, so one threshold suits a clear pair and one with little in common to compare.
+"""
+
+import numpy as np
+
+from limbal.recognition.code_network import CODE_BITS
+from limbal.recognition.gabor import CODE_ANGLES
+from limbal.recognition.hamming import STEP, checked, counter
+
+SHIFTS = 34  # each way, of 1.4° each
+SECTORS, SLIP = 8, 2  # each sector slips by up to this many shifts, and by one row
+AMPLE_BITS = 4096  # more earn no more evidence, so that the distance is then the plain Hamming distance
+FEWEST_BITS = 200
+SHORTLIST, SHORTLIST_SHARE = 512, 20  # at least so many references, or one in so many, are matched elastically
+# From benchmarks/recognition.py, in units of evidence:
+SLIP_HANDICAP = 1.0  # for each root of a sector's bits
+ELASTIC_HANDICAP = 2.8  # the rest of what slipping gains a non-mated pair
+VARIANT_HANDICAP = 1.0  # what it gains from a choice among k variants, over ln k
+RIGID_BLOCK, ELASTIC_BLOCK = 2048, 48  # references whose tallies stay in the processor's cache
+
+_EVERY = np.arange(-SHIFTS, SHIFTS + 1)
+# The first columns of the wrapped probe and of the reference, at each shift. An elastic search shares the shift
+# between the two, so that sectors, and thus distances, are the same whichever code is the probe.
+_RIGID = np.stack([SHIFTS + _EVERY, 0 * _EVERY], axis=1)[::2].copy()
+_ELASTIC = SHIFTS + np.stack([_EVERY - _EVERY // 2, -(_EVERY // 2)], axis=1)
+
+
+def search(variants: np.ndarray, references: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The distance of a probe's codes (k, 2, angles) to each of (n, 2, angles), and its rotation from each in degrees.
+
+    The distance is 0.5 − evidence / (2·√AMPLE_BITS), from 0 to 0.5. In a long list, references that a rigid first pass
+    puts far down keep the distance of that pass.
+    """
+    variants, references = _wrapped(checked(variants)), checked(references)
+    evidence, shifts = np.empty((2, len(references)), np.float32)
+    for first in range(0, len(references), RIGID_BLOCK):
+        block = np.s_[first : first + RIGID_BLOCK]
+        each = _evidence(*_tally(variants, references[block], _RIGID, 1)).max(1)[:, 0]
+        evidence[block], shifts[block] = each.max(1), _EVERY[::2][each.argmax(1)]
+    passed_over = max(0, len(references) - max(SHORTLIST, len(references) // SHORTLIST_SHARE))
+    promising, handicap = np.argsort(evidence, kind="stable")[passed_over:], VARIANT_HANDICAP * np.log(len(variants))
+    evidence -= handicap
+    slipped = with_slipped_rows(variants)
+    for first in range(0, len(promising), ELASTIC_BLOCK):
+        some = promising[first : first + ELASTIC_BLOCK]
+        evidence[some], shifts[some] = _elastic(
+            *_tally(slipped, _wrapped(references[some]), _ELASTIC, SECTORS), handicap
+        )
+    distances = (0.5 - evidence / np.float32(2 * AMPLE_BITS**0.5)).clip(0, 0.5)
+    return distances, np.where(distances < 0.5, -shifts * STEP, 0)
+
+
+def with_slipped_rows(codes: np.ndarray) -> np.ndarray:
+    """Codes (k, 2, angles), and after them the same a row further out and a row further in."""
+    return np.concatenate([codes, codes << np.uint64(CODE_BITS), codes >> np.uint64(CODE_BITS)])
+
+
+def _elastic(seen: np.ndarray, surplus: np.ndarray, handicap: float) -> tuple[np.ndarray, np.ndarray]:
+    """The evidence and the shift of each reference, from tallies (references, variants, sectors, shifts)."""
+    rigid = _evidence(seen[:, 0].sum(1), surplus[:, 0].sum(1))
+    seen, surplus = seen.mean(1), surplus.max(1)
+    shifts = _peak(_evidence(seen.sum(1), surplus.sum(1))) - SHIFTS
+    for _ in range(SLIP):
+        np.maximum(surplus[..., 1:], surplus[..., :-1], out=surplus[..., 1:])
+        np.maximum(surplus[..., :-1], surplus[..., 1:], out=surplus[..., :-1])
+    elastic = _evidence(seen.sum(1), (surplus - SLIP_HANDICAP * np.sqrt(seen)).sum(1))
+    return np.maximum(rigid.max(1), elastic.max(1) - ELASTIC_HANDICAP - handicap), shifts
+
+
+def _evidence(seen: np.ndarray, surplus: np.ndarray) -> np.ndarray:
+    return surplus * (seen >= FEWEST_BITS) / np.sqrt(np.maximum(seen + 1e-3, seen**2 / AMPLE_BITS))
+
+
+def _peak(curves: np.ndarray) -> np.ndarray:
+    """Where each row is highest, between its columns: the top of a parabola through three."""
+    top = curves.argmax(1).clip(1, curves.shape[1] - 2)
+    before, at, after = np.take_along_axis(curves, top[:, None] + [-1, 0, 1], axis=1).T
+    return top + ((after - before) / np.maximum(2 * (2 * at - before - after), 1e-6)).clip(-1, 1)
+
+
+def _tally(variants: np.ndarray, references: np.ndarray, starts: np.ndarray, sectors: int) -> np.ndarray:
+    """The bits that both codes show, and how many more of them agree than differ."""
+    tallies = np.empty((2, len(references), len(variants), sectors, len(starts)), np.float32)
+    counter(len(references) * len(variants))(variants, references, starts, CODE_ANGLES // sectors, tallies)
+    tallies[1] = tallies[0] - 2 * tallies[1]
+    return tallies
+
+
+def _wrapped(codes: np.ndarray) -> np.ndarray:
+    return np.concatenate([codes[..., -SHIFTS:], codes, codes[..., :SHIFTS]], axis=-1)
