@@ -234,5 +234,5 @@ def test_the_api_page_names_every_export():
 
 def test_each_shipped_network_has_a_card_with_its_command():
     cards = prose_of(ROOT / "docs/models.md") + text_of(ROOT / "docs/stylegan.md")
-    kinds = [path.stem for path in shipped("segmenter").parent.glob("*.safetensors")]
+    kinds = [re.sub(r"-\d+$", "", path.stem) for path in shipped("segmenter").parent.glob("*.safetensors")]
     assert kinds and [kind for kind in kinds if not re.search(f"limbal train (small-)?{kind} ", cards)] == []

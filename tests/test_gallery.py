@@ -91,7 +91,8 @@ def test_enrol_identify_list_and_remove(tmp_path, data, eye, limbal_command):
     assert [record["match"] for record in result.records] == [True, False]
     (pair,) = limbal_command("compare", data / "007/L/1.png", mate, "--json").records
     figures = {name: pytest.approx(pair[name], abs=1e-3) for name in ("distance", "rotation", "match")}
-    assert result.records[0]["candidates"][0] == {"subject": "007", "eye": "L", "image": "007/L/1.png", **figures}
+    label = {"subject": "007", "eye": "L", "image": "007/L/1.png"}
+    assert result.records[0]["candidates"][0] == {**label, **figures, "captures": 1}
     assert limbal_command("identify", path, mate).out.startswith(f"{mate}: match: 007 L, distance")
 
     assert limbal_command("gallery", "remove", path, "007", "--eye", "left").out == "removed 1 template of 007 L\n"

@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 
 import limbal
-from limbal.analysis.network import SegmenterNetwork
+from limbal.analysis.network import cascade
 from limbal.evaluation import job, report, samples
 from limbal.io.weights import save_weights
 from limbal.jobs.journal import Journal
@@ -92,8 +92,8 @@ def test_a_killed_evaluation_leaves_no_process_and_carries_on(limbal_command, ex
     assert stat.S_IMODE(journal.stat().st_mode) == 0o600
 
     before = contents("out")
-    save_weights("other.safetensors", SegmenterNetwork().state_dict(), "segmenter")
-    for option, value in [("unwrap", "circular"), ("matcher", "learned"), ("segmenter", "other.safetensors")]:
+    save_weights("other.safetensors", cascade(["small"]).state_dict(), "segmenter")
+    for option, value in [("unwrap", "circular"), ("matcher", "gabor"), ("segmenter", "other.safetensors")]:
         result = limbal_command(*EVALUATE, f"--{option}", value)
         assert result.status == 1 and result.err.startswith(f"limbal: out: holds a job with {option} ")
     assert contents("out") == before

@@ -9,7 +9,7 @@ import limbal
 from limbal import FileError, Gallery, LimbalError, Recogniser, Segmenter, Template
 from limbal.io.manifests import Entry
 from limbal.io.weights import load_weights, save_weights, shipped
-from limbal.recognition import generations, recogniser
+from limbal.recognition import generations
 from limbal.recognition.matchers import GaborMatcher, matcher_named
 from limbal.recognition.unwrapping import circular, elliptical, unwrapper_name
 
@@ -48,7 +48,7 @@ def assert_refused(result, file, *words):
     assert [word for word in words if word not in line] == []
 
 
-@pytest.mark.parametrize("options", ["--matcher learned", "--unwrap circular", "--matcher gabor --unwrap pix2pix"])
+@pytest.mark.parametrize("options", ["--matcher gabor", "--unwrap circular", "--matcher gabor --unwrap pix2pix"])
 def test_what_is_stored_chooses_its_stages(run, options):
     expected = pytest.approx(distance(run(f"compare a.png b.png {options} --json")), abs=1e-5)
     assert distance(run("compare a.png b.png --json")) != expected
@@ -96,7 +96,7 @@ def test_a_users_function_has_to_be_passed_to_encode_an_image(eye):
     Gallery("g", mine, create=True).enroll(first, "ann")
     assert mine.compare(first, eye(0, 1)) == limbal.compare(first, second)
     assert Gallery("g", Recogniser(unwrap=own)).identify(eye(0, 1)).match
-    advice = r"unwrapper own\(\) cannot be used with ray-traced; pass own from Python, as Recogniser\(unwrap="
+    advice = r"unwrapper own\(\) cannot be used with adaptive; pass own from Python, as Recogniser\(unwrap="
     with pytest.raises(LimbalError, match=advice):
         limbal.compare(first, eye())
     with pytest.raises(FileError, match=f"^g: .*{advice}"):
@@ -126,18 +126,17 @@ def test_a_gallery_refuses_a_template_of_another_pipeline(run):
     run("enroll g a.png --subject ann --unwrap circular")
     run("template b.png -o b")
     for line in ("identify g b", "enroll g b --subject bob"):
-        assert_refused(run(line), "b", "circular", "ray-traced", "pass the image")
+        assert_refused(run(line), "b", "circular", "adaptive", "pass the image")
 
 
-def test_a_new_default_matcher_leaves_what_is_stored_alone(eye, monkeypatch):
+def test_the_default_matcher_leaves_what_is_stored_alone(eye):
     made = Recogniser(GaborMatcher()).template(eye())
     old = Template(made.settings, made.features)
     Gallery("g", Recogniser(GaborMatcher()), create=True).enroll(old, "ann")
-    monkeypatch.setattr(recogniser, "default_matcher", partial(matcher_named, "learned"))
     assert limbal.compare(old, eye(0, 1)).match and Recogniser(unwrap=elliptical).compare(eye(0, 1), old).match
     gallery = Gallery("g")
     assert gallery.identify(eye(0, 1)).match
-    with pytest.raises(LimbalError, match=r"learned-1-.* gabor-1; pass the image .*gallery.recogniser.template"):
+    with pytest.raises(LimbalError, match=r"learned-2-.* gabor-1; pass the image .*gallery.recogniser.template"):
         gallery.enroll(limbal.template(eye(1)), "bob")
     assert gallery.enroll(gallery.recogniser.template(eye(1)), "bob")
 
@@ -179,6 +178,6 @@ def test_an_earlier_generation_of_shipped_weights_is_found(run, tmp_path, monkey
 
 
 def test_generate_encodes_as_the_gallery_to_avoid_does(run, eye):
-    Gallery("g", Recogniser(matcher_named("learned"), unwrap=circular), create=True).enroll(eye(0), "ann")
+    Gallery("g", Recogniser(matcher_named("gabor"), unwrap=circular), create=True).enroll(eye(0), "ann")
     (record,) = run("generate -o set --identities 1 --samples 1 --no-gate --workers 1 --avoid g --json").records
     assert record["skipped"] == 1

@@ -1,6 +1,7 @@
 import pickle
 from dataclasses import replace
 
+import cv2
 import numpy as np
 import pytest
 import torch
@@ -15,14 +16,15 @@ from limbal.eye.render import regions
 from limbal.eye.sampling import sample
 
 Y, X = np.mgrid[:360, :480]
-GOOD = Quality(70, 5.1, 30, 0, 6, 80, 20, 90, 80.1, 0)
+GOOD = Quality(70, 5.1, 30, 0, 6, 80, 20, 90, 80.1, 0, 4.5)
 
 
-def drawn(x=240, y=180, greys=(20, 100, 180), ripple=0.0, offset=0, lid=-500.0, glints=None):
+def drawn(x=240, y=180, greys=(20, 100, 180), ripple=0.0, offset=0, lid=-500.0, glints=None, blur=0.0):
     """The quality of flat discs of radius 40 and 100, from their true segmentation. `lid` is the upper lid's row."""
     past_pupil = np.hypot(X - x - offset, Y - y) - 40 - ripple * np.cos(4 * np.arctan2(Y - y, X - x - offset))
     image = np.where(np.hypot(X - x, Y - y) < 100, greys[1], greys[2])
     image = image + (greys[0] - greys[1]) / (1 + np.exp(np.minimum(past_pupil / 0.5, 50)))
+    image = cv2.GaussianBlur(image, (0, 0), blur) if blur else image
     image[lid > Y] = 250
     clutter = torch.zeros(2, *X.shape)
     if glints is not None:
@@ -80,6 +82,11 @@ def test_what_cannot_be_measured_is_none_and_no_pass(scene, unknown):
     assert unknown <= set(quality.failures)
 
 
+@pytest.mark.parametrize("blur", [2, 4, 6])
+def test_defocus_is_the_blur_of_the_pupils_edge_against_the_iris_radius(blur):
+    assert drawn(blur=blur).defocus == pytest.approx(blur, abs=0.6)
+
+
 def test_grey_scale_use_is_the_entropy():
     assert grey_scale_use(np.arange(0, 256, 4, np.uint8).reshape(8, 8)) == pytest.approx(6)
     assert grey_scale_use(np.array([[0, 0], [9, 255]], np.uint8)) == pytest.approx(1.5)
@@ -104,6 +111,7 @@ def test_sharpness_of_stripes():
         ("pupil_ratio", 70.1),
         ("concentricity", 89.9),
         ("margin", 80),
+        ("defocus", 4.6),
     ],
 )
 def test_recommended_values(name, value):

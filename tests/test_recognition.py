@@ -60,8 +60,9 @@ def test_the_compiled_loop_gives_the_same_distances_as_numpy(count, monkeypatch)
     assert np.array_equal(*results)
 
 
-def test_a_handful_of_bits_never_matches(eye):
-    whole = limbal.template(eye())
+@pytest.mark.parametrize("matcher", ["gabor", "learned"])
+def test_a_handful_of_bits_never_matches(eye, matcher):
+    whole = limbal.Recogniser(matcher_named(matcher)).template(eye())
     features = whole.features.copy()
     features[1, 12:] = 0
     assert limbal.compare(whole, limbal.Template(whole.settings, features)).distance == 0.5
@@ -93,9 +94,12 @@ def test_making_a_template_first_does_not_block_gradients(eye):
     assert image.grad.any()
 
 
-def test_blur_does_not_bring_strangers_nearer(eye):
+@pytest.mark.parametrize("matcher", ["gabor", "learned"])
+def test_blur_does_not_bring_strangers_nearer(eye, matcher):
+    recogniser = limbal.Recogniser(matcher_named(matcher))
+
     def nearest(blur):
-        templates = [limbal.template(cv2.GaussianBlur(eye(seed), (0, 0), blur)) for seed in range(8)]
+        templates = [recogniser.template(cv2.GaussianBlur(eye(seed), (0, 0), blur)) for seed in range(8)]
         return np.mean([limbal.compare(*pair).distance for pair in combinations(templates, 2)])
 
     assert nearest(4) > nearest(0.3) - 0.005

@@ -34,9 +34,11 @@ class Channel(IntEnum):
     GLINT = 5
 
 
-def block(inputs: int, outputs: int, kernel: int = 3, stride: int = 1) -> nn.Sequential:
+def block(
+    inputs: int, outputs: int, kernel: int = 3, stride: int = 1, activation: type[nn.Module] = nn.ReLU
+) -> nn.Sequential:
     convolution = nn.Conv2d(inputs, outputs, kernel, stride, (kernel - 1) // 2, bias=False)
-    return nn.Sequential(convolution, nn.BatchNorm2d(outputs), nn.ReLU(inplace=True))
+    return nn.Sequential(convolution, nn.BatchNorm2d(outputs), activation(inplace=True))
 
 
 def fold_batch_norm(network: nn.Module) -> None:
@@ -56,7 +58,7 @@ def channels_last(network: nn.Module) -> nn.Module:
 
 class Residual(nn.Sequential):
     def __init__(self, width: int) -> None:
-        super().__init__(block(width, width), nn.Sequential(*block(width, width)[:2], nn.Identity()))
+        super().__init__(block(width, width), block(width, width, activation=nn.Identity))
         nn.init.zeros_(self.get_parameter("1.1.weight"))  # so that it starts by changing nothing
 
     def forward(self, x: Tensor) -> Tensor:

@@ -1,4 +1,4 @@
-"""Finding each iris: a quick network runs on the whole frame and then on a crop, and a thorough one where it is unsure."""
+"""Finding each iris: a quick network runs on the whole frame and then on a crop, and a thorough one if it is unsure."""
 
 import math
 from collections.abc import Iterator

@@ -13,7 +13,7 @@ from limbal.recognition.hamming import STEP, checked, counter
 SHIFTS = 34  # each way, of 1.4° each
 SECTORS, SLIP = 8, 2  # each sector slips by up to this many shifts, and by one row
 AMPLE_BITS = 4096  # more earn no more evidence, so that the distance is then the plain Hamming distance
-FEWEST_BITS = 200
+FEWEST_BITS = 600
 SHORTLIST, SHORTLIST_SHARE = 512, 20  # at least so many references, or one in so many, are matched elastically
 # From benchmarks/recognition.py, in units of evidence:
 SLIP_HANDICAP = 1.0  # for each root of a sector's bits
@@ -46,9 +46,8 @@ def search(variants: np.ndarray, references: np.ndarray) -> tuple[np.ndarray, np
     slipped = with_slipped_rows(variants)
     for first in range(0, len(promising), ELASTIC_BLOCK):
         some = promising[first : first + ELASTIC_BLOCK]
-        evidence[some], shifts[some] = _elastic(
-            *_tally(slipped, _wrapped(references[some]), _ELASTIC, SECTORS), handicap
-        )
+        seen, surplus = _tally(slipped, _wrapped(references[some]), _ELASTIC, SECTORS)
+        evidence[some], shifts[some] = _elastic(seen, surplus, handicap)
     distances = (0.5 - evidence / np.float32(2 * AMPLE_BITS**0.5)).clip(0, 0.5)
     return distances, np.where(distances < 0.5, -shifts * STEP, 0)
 

@@ -155,8 +155,8 @@ class Gallery:
                 distance, captures = float(distances[nearest]), 1
                 if others and distance >= threshold:
                     distance, captures = min((distance, 1), (self._fused(enrolled, distances, nearest, others[0]), 2))
-                found = distance, float(rotations[nearest]), distance < threshold, captures
-                candidates.append(Candidate(*enrolled.label(nearest), *found))
+                rotation, is_match = float(rotations[nearest]), distance < threshold
+                candidates.append(Candidate(*enrolled.label(nearest), distance, rotation, is_match, captures))
         return Identification(tuple(sorted(candidates, key=attrgetter("distance"))[:top]), threshold)
 
     def _fused(self, enrolled: Snapshot, distances: np.ndarray, *two: int) -> float:

@@ -125,9 +125,9 @@ class Recogniser:
         return self.template(source).features
 
     def _decide(self, one: np.ndarray, other: np.ndarray) -> Comparison:
-        results = [(*self._search(other, one), 1)]
-        if one.shape != self.matcher.shape:
-            results.append((*self._search(one, other), -1))
+        results = [(*self._search(one, other), -1)] if one.shape != self.matcher.shape else []
+        if other.shape != self.matcher.shape or not results:
+            results.append((*self._search(other, one), 1))
         distance, rotation, sign = min(results)
         return Comparison(distance, sign * rotation + 0.0, distance < self.matcher.threshold())
 

@@ -18,7 +18,7 @@ class Dice:
     def uniform(self, low: float = 0.0, high: float = 1.0) -> Tensor:
         return torch.empty(self.count, 1, 1, 1, device=self.device).uniform_(low, high, generator=self.generator)
 
-    def normal(self, deviation: float = 1.0, shape: tuple[int, int, int] = (1, 1, 1)) -> Tensor:
+    def normal(self, deviation: float = 1.0, shape: tuple[int, ...] = (1, 1, 1)) -> Tensor:
         return torch.empty(self.count, *shape, device=self.device).normal_(0, deviation, generator=self.generator)
 
     def exponential(self, mean: float) -> Tensor:

@@ -12,6 +12,7 @@ from limbal.analysis.network import channels_last
 from limbal.analysis.strips import ANGLES, ROWS
 from limbal.eye.tissue import DEEPEST
 from limbal.recognition.code_network import TRUSTED, CodeNetwork
+from limbal.recognition.gabor import CODE_ANGLES
 from limbal.training.degradations import banding, expose, gaussian, pixel_places, pixelate, sample_at
 from limbal.training.dice import Dice
 from limbal.training.loop import Phase, Recipe
@@ -56,8 +57,11 @@ class MatcherRecipe(Recipe):
 
     def loss(self, pixels: Tensor, mask: Tensor, foreign: Tensor) -> Tensor:
         """Scores are those of the matcher, in standard deviations of the batch's non-mated ones."""
+        # Half of the pairs lie an odd number of angles apart, since the network's stride is two of them.
+        some = len(pixels) // 6
+        pixels, mask, foreign = (_rolled(part, some, ANGLES // CODE_ANGLES) for part in (pixels, mask, foreign))
         responses, logits = self.network(pixels, mask)
-        responses, cells = responses.flatten(1), F.avg_pool2d(torch.stack([foreign, mask]), 4)
+        responses, cells = _rolled(responses, some, -1).flatten(1), F.avg_pool2d(torch.stack([foreign, mask]), 4)
         with torch.autocast(responses.device.type, enabled=False):
             ones, zeros = (_step(sign * responses - TRUSTED) for sign in (1, -1))
             bits, seen = (ones - zeros).chunk(3), (ones + zeros).chunk(3)
@@ -70,6 +74,10 @@ class MatcherRecipe(Recipe):
             shared = F.softplus(with_twins.diagonal() / deviation - TWIN_ALLOWANCE)
             detection = F.binary_cross_entropy_with_logits(logits, *cells)
             return shortfall.log1p().mean() + TWIN_WEIGHT * (shared / 3).log1p().mean() + DETECTION_WEIGHT * detection
+
+
+def _rolled(batch: Tensor, count: int, columns: int) -> Tensor:
+    return torch.cat([batch[:count].roll(columns, -1), batch[count:]])
 
 
 def _step(values: Tensor) -> Tensor:
@@ -104,7 +112,8 @@ def _strips(setting: Dice, moment: Dice, iris: Tensor, bias: Tensor, *plate: Ten
     texture = _on_ring(_settled(moment, iris), turn, (depth / DEEPEST - 0.5) * (iris.shape[2] - 1))
     light = without + own * texture.exp()
     shrink, (x, y) = 2.1 ** (setting.uniform(-0.3, 1).clamp(min=0)), pixel_places(light)
-    light = sample_at(gaussian(light, 0.45 * (shrink**2 - 1).sqrt()), shrink * x, shrink * y)
+    defocus = setting.chance(0.16) * setting.uniform(1, 4.5)
+    light = sample_at(gaussian(light, (0.2 * (shrink**2 - 1) + defocus**2).sqrt()), shrink * x, shrink * y)
     clean = expose(moment, light, 0.7, burnt=0.25)
 
     strength = setting.chance(0.17) * (2 * setting.chance(0.35) - 1) * 0.05 * 9 ** setting.uniform()

@@ -75,15 +75,15 @@ def _glare(rng: Generator, canvas: Canvas) -> Array:
         distance = (across**power + down**power) ** (1 / power)
         spot = step(1 - distance, rng.uniform(0.02, 0.2)) + rng.uniform(0, 0.12) * bump(distance, 2)
         glare = glare + rng.choice([rng.uniform(0.1, 0.5), 3, 3]) * spot
-    specks = rng.normal(0, 8, (2, rng.integers(1, 60)))
-    return glare + canvas.blur(canvas.dots(*specks, rng.exponential(0.01, specks.shape[1])), 0.08)
+    x, y = rng.normal(0, 8, (2, rng.integers(1, 60)))
+    return glare + canvas.blur(canvas.dots(x, y, rng.exponential(0.01, len(x))), 0.08)
 
 
 def _streaks(rng: Generator, canvas: Canvas) -> Array:
     """Reflections between a headset's lens and the spectacles: beaded rays that fan out from near the eye."""
     centre, spacing, first = rng.normal((0, -2), 3.5), rng.uniform(0.25, 0.7), rng.uniform(0, math.tau)
     ink = np.zeros(canvas.shape, np.uint8)
-    for angle in first + spacing * np.arange(rng.integers(3, math.tau / spacing)):
+    for angle in first + spacing * np.arange(rng.integers(3, int(math.tau / spacing))):
         start, peak = rng.uniform(1, 6), rng.uniform(7, 14)
         for aside in rng.normal(0, 0.025, rng.integers(1, 4)):
             reach = np.linspace(start, peak + 6, 14)

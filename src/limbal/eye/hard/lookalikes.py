@@ -50,6 +50,6 @@ def _material(rng: Generator, size: int) -> Array:
     if rng.random() < 0.25:
         length, contrast = rng.uniform(0.5, 5), rng.uniform(0.08, 0.4)
         for start in rng.uniform(0, size, (rng.integers(100, 900), 2)):
-            ends = np.array([start, rng.normal(start, length)], int).tolist()
-            cv2.line(image, *ends, 0.5 + contrast * rng.uniform(-1, 1), int(rng.integers(1, 3)))
+            first, last = np.array([start, rng.normal(start, length)], int).tolist()
+            cv2.line(image, first, last, 0.5 + contrast * rng.uniform(-1, 1), int(rng.integers(1, 3)))
     return image
