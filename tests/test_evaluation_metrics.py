@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 from pyeer import eer_stats
+from scipy.special import ndtr
 
 from limbal import LimbalError
 from limbal.evaluation.metrics import Curve, Metrics
@@ -84,3 +85,9 @@ def test_plots_name_several_curves_in_plain_text(plot):
     legend = " ".join(text.get_text() for text in figure.axes[0].get_legend().get_texts())
     assert all(label in legend for label in curves)
     assert pixels(figure).shape[2] == 3
+
+
+def test_a_det_curve_has_only_rates_that_were_measured():
+    curve = Curve.of([0.1, 0.2, 0.42, 0.44], [0.41, 0.43, 0.45, 0.46, 0.47])
+    drawn = ndtr(plot_det({"": curve}).axes[0].lines[0].get_xydata()).round(9)
+    assert drawn.tolist() == [[0.2, 0.5], [0.2, 0.25], [0.4, 0.25]]

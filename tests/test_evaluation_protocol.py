@@ -108,8 +108,9 @@ def test_sampling_and_thinning_keep_the_figures_and_the_intervals(monkeypatch):
         assert sampled.intervals[name] == pytest.approx((low, high), abs=0.2 * (high - low))
 
 
-def test_intervals_are_those_of_literally_redrawing_subjects():
-    samples = crowd(12, captures=3, noise=4)
+@pytest.mark.parametrize("noise", [1, 4], ids=["separated", "overlapping"])
+def test_intervals_are_those_of_literally_redrawing_subjects(noise):
+    samples = crowd(12, captures=3, noise=noise)
     evaluation = evaluate_samples(samples, None, Ruler())
     points = np.array([s.features for s in samples])
     blocks = np.array([Ruler().distances(point, points)[0] for point in points]).reshape(12, 3, 12, 3)
@@ -118,7 +119,7 @@ def test_intervals_are_those_of_literally_redrawing_subjects():
         drawn = random.integers(12, size=12)
         mated = [blocks[a, :, a][np.triu_indices(3, 1)] for a in drawn]
         curves.append(Curve.of(mated, [blocks[a, :, b] for a, b in combinations(drawn, 2) if a != b]))
-    for name in ("eer", "auc", "d_prime"):
+    for name in ("eer", "eer_threshold", "auc", "d_prime"):
         expected = np.quantile([getattr(curve, name) for curve in curves], [0.025, 0.975])
         assert evaluation.intervals[name] == pytest.approx(expected)
 

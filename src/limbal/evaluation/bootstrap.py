@@ -48,8 +48,10 @@ def _resamples(scores: Scores, threshold: float) -> Iterator[Metrics]:
     random = np.random.default_rng(0)
     for _ in tracked(range(RESAMPLES), "Resampling"):
         drawn = np.bincount(random.integers(count, size=count), minlength=count).astype(float)
+        counts = np.array([kind.counts(drawn, len(distances)) for kind in kinds])
+        present = counts.any(0)  # A distance that was not drawn must not place a threshold.
         yield Metrics.of(
-            Curve(distances, *(kind.counts(drawn, len(distances)) for kind in kinds)),
+            Curve(distances[present], *counts[:, present]),
             threshold,
             rank1=fraction(drawn @ found, drawn @ searches),
             failure_to_enrol=fraction(drawn @ failures, drawn @ images),

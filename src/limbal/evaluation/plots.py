@@ -43,18 +43,18 @@ def plot_roc(curves: Mapping[str, Curve]) -> Figure:
     """The true match rate against FMR, on a logarithmic axis."""
     figure, axes = _figure("False match rate", "True match rate (1 − FNMR)")
     least = _least_rate([curve.non_mated_pairs for curve in curves.values()])
-    _draw(axes, curves, lambda fmr, fnmr: (fmr.clip(least / 10), 1 - fnmr))
+    _draw(axes, curves, lambda fmr, fnmr: (fmr[fmr > 0], 1 - fnmr[fmr > 0]))
     worst = max([0.005, *(np.interp(least, *curve.rates) for curve in curves.values() if curve.rates)])
     axes.set(xscale="log", xlim=(least, 1), ylim=(max(0, 1 - 2 * worst), 1 + worst / 20))
     return _with_legend(figure, "lower right")
 
 
 def plot_det(curves: Mapping[str, Curve]) -> Figure:
-    """FNMR against FMR on normal-deviate axes. A rate of zero runs along the plot's edge."""
+    """FNMR against FMR on normal-deviate axes. A curve ends where a rate reaches zero, which has no place there."""
     figure, axes = _figure("False match rate", "False non-match rate")
     least_fmr = _least_rate([curve.non_mated_pairs for curve in curves.values()])
     least_fnmr = _least_rate([2 * curve.mated_pairs for curve in curves.values()])
-    _draw(axes, curves, lambda fmr, fnmr: (ndtri(fmr.clip(least_fmr, 0.99)), ndtri(fnmr.clip(least_fnmr, 0.99))))
+    _draw(axes, curves, lambda *rates: tuple(ndtri(np.array(rates)[:, np.all(rates, 0)].clip(max=0.99))))
     for axis, least, limit in ((axes.xaxis, least_fmr, axes.set_xlim), (axes.yaxis, least_fnmr, axes.set_ylim)):
         powers = range(round(math.log10(least)), -1)
         labels = [f"$10^{{{power}}}$" for power in powers] + ["0.1", "0.5", "0.9"]
