@@ -82,7 +82,7 @@ def test_unwrapping_and_the_gabor_code_have_not_drifted(template, name, unwrappe
         np.unpackbits(features.view(np.uint8), axis=-1).reshape(-1, 2, 16384).astype(int)
         for features in (made_again(stored(template), name, unwrapper), stored(template).features)
     )
-    assert abs(now - then)[:, 0].sum(1).max() <= 16
+    assert abs(now - then)[:, 0].sum(1).max() <= 24
     assert now[:, 1].sum(1) == pytest.approx(then[:, 1].sum(1), rel=0.015)
     assert ((now & then)[:, 1].sum(1) > 0.95 * then[:, 1].sum(1)).all()
 

@@ -11,6 +11,7 @@ from limbal.analysis.gaze import off_axis
 from limbal.analysis.shapes import Ellipse, Eyelids
 from limbal.eye.layer import Layer
 from limbal.eye.lids import smoothstep
+from limbal.eye.optics import apparent_pupil
 
 MARGIN = 0.03  # the blurred edge of the pupil, in iris radii, which the mask leaves out
 LEAST_MARGIN = 3.5  # pixels, so that the sharpness kernel does not reach that edge
@@ -32,11 +33,11 @@ class Segmentation:
     def pupil_radius(self) -> Tensor:
         """As seen frontally. There it is the mean radius, since pupils are not quite round.
 
-        From the side it is the longer semi-axis, less the cornea's extra magnification: 5.3% at 60° in the eye model.
+        From the side it is the longer semi-axis, less the cornea's extra magnification.
         """
         angle = off_axis(self.gaze)
         longer = 1 + self.pupil.flattening * smoothstep((angle - 8) / 14)
-        return self.pupil.mean_radius * longer / (1 + 0.053 * (angle / 60) ** 2)
+        return self.pupil.mean_radius * longer / apparent_pupil(angle)[1]
 
     def opening_at(self, x: Tensor, y: Tensor) -> Tensor:
         """How far points are inside the frame and between the lids; negative elsewhere."""

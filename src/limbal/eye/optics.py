@@ -3,6 +3,7 @@
 Points are tensors of shape (3, h, w). `pose` turns the eye's own axes into the camera's.
 """
 
+from functools import cache
 from typing import NamedTuple
 
 import torch
@@ -72,6 +73,24 @@ def true_radius(anatomy: Anatomy, apparent: Scalar) -> Tensor:
     """The distance from the axis, on the iris, of what a frontal camera sees at the `apparent` one."""
     x = as_tensor(apparent)
     return trace(anatomy, torch.eye(3), x.view(1, -1), torch.zeros(1, 1)).iris[0].view_as(x)
+
+
+def apparent_pupil(degrees: Tensor) -> tuple[Tensor, Tensor]:
+    """The minor and the major axis of an average eye's pupil from this far aside, against its frontal diameter."""
+    squares = (degrees[..., None] / 90) ** torch.tensor([2, 4, 6])
+    minor, major = 1 + (squares @ _pupil_series()).movedim(-1, 0)
+    return minor, major
+
+
+@cache
+@torch.inference_mode(False)  # whoever asks first, gradients must be able to pass through it later
+def _pupil_series() -> Tensor:
+    """The coefficients (3, 2) of an even polynomial through the traced axes at three angles."""
+    anatomy, angles, diameter = Anatomy(), torch.tensor([25.0, 50, 75]), 4.7
+    ends = true_radius(anatomy, diameter / 2) * torch.tensor([[[1.0, -1, 0, 0]], [[0, 0, 1, -1]]])
+    x, y = torch.cat([project(anatomy, pose(State(gaze=angle)), ends) for angle in angles], dim=1)
+    axes = torch.stack([x[:, 0] - x[:, 1], y[:, 2] - y[:, 3]], dim=1) / diameter
+    return torch.linalg.solve((angles[:, None] / 90) ** torch.tensor([2, 4, 6]), axes - 1)
 
 
 def trace_sclera(anatomy: Anatomy, pose: Tensor, x: Tensor, y: Tensor) -> Tensor:
