@@ -14,7 +14,7 @@ import limbal
 from limbal import LimbalError, Recogniser, Template
 from limbal.io.manifests import Entry
 from limbal.recognition import gallery as gallery_module
-from limbal.recognition import gallery_file, hamming
+from limbal.recognition import gallery_file, hamming, searching
 from limbal.recognition.gallery import Gallery
 from limbal.recognition.gallery_file import GalleryFile, Identity, Label
 from limbal.recognition.matchers import GaborMatcher
@@ -181,7 +181,7 @@ def test_bad_arguments_add_nothing(tmp_path, gallery):
 @pytest.mark.parametrize("keep", [True, False])
 def test_candidates_are_the_nearest_identities_across_blocks(gallery, monkeypatch, threads, keep):
     monkeypatch.setattr(gallery_file, "PART", 10)
-    monkeypatch.setattr(gallery_module, "BLOCK", 7)
+    monkeypatch.setattr(searching, "BLOCK", 7)
     gallery.enroll(code(0, 0.2), "second")
     fill(gallery, range(1, 30))
     for noise in (0.15, 0.1):

@@ -43,7 +43,7 @@ def test_a_pose_does_not_touch_the_painting():
     generator = generator_from(None)
     w = generator.mapping(generator.z_of(0))
     moved = w + 3 * F.normalize(generator.placement.affine.weight.sum(0), dim=0)
-    assert torch.allclose(*generator.synthesis(generator.spread(torch.cat([w, moved]))), atol=1e-3)
+    assert torch.allclose(*generator.synthesis(generator.broadcast(torch.cat([w, moved]))), atol=1e-3)
 
 
 @pytest.mark.parametrize("space", ["z", "w", "w+"])

@@ -120,7 +120,7 @@ from limbal.training.generator import GeneratorRecipe as Recipe
 after_step = Recipe.after_step
 def spy(self, steps, last):
     state = torch.nn.ModuleList([self.generator, self.discriminator, self.running]).state_dict()
-    torch.save([state, self.batch(steps)[0], torch.rand(1)], f"rank{self.team.rank}.pt")
+    torch.save([state, self.batch(steps)[0], torch.rand(1)], f"rank{self.group.rank}.pt")
     after_step(self, steps, last)
 Recipe.after_step = spy
 main(sys.argv[1:])

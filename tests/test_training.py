@@ -1,10 +1,12 @@
 import pytest
 import torch
+import torch.nn.functional as F
 
 import limbal
 from limbal.io.weights import load_weights
 from limbal.recognition.learned import LearnedMatcher
 from limbal.training import loop
+from limbal.training.filters import fast_ica
 from limbal.training.matcher import MatcherRecipe
 from limbal.training.segmenter import SegmenterRecipe
 
@@ -46,6 +48,14 @@ def test_the_commands_write_weights_that_load(tmp_path, limbal_command):
     assert limbal_command("train", "filters", "-o", tmp_path / "f", "--eyes", 3).status == 0
     filters = load_weights(tmp_path / "f", "filters")[0]["filters"]
     assert torch.linalg.matrix_rank(filters.flatten(1)) == 5 and len(limbal.FilterBank(tmp_path / "f").filters) == 11
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_independent_sources_are_unmixed(seed):
+    torch.manual_seed(seed)
+    sources, mixing = torch.distributions.Laplace(0.0, 1.0).sample((4000, 3)).double(), torch.randn(6, 3).double()
+    shares = F.normalize(fast_ica(sources @ mixing.T, 3, seed) @ mixing).abs()
+    assert sorted(shares.argmax(1).tolist()) == [0, 1, 2] and shares.amax(1).min() > 0.99
 
 
 @pytest.mark.parametrize("device", ["abacus", "cuda:99"])

@@ -1,12 +1,9 @@
 """The identities of a set so far, which a new one must not match."""
 
-from concurrent.futures import ThreadPoolExecutor
-
 import numpy as np
-from joblib import cpu_count
 
-from limbal.recognition.gallery import BLOCK
 from limbal.recognition.matchers import Matcher, likeliest
+from limbal.recognition.searching import search_all
 
 
 class Register:
@@ -36,9 +33,7 @@ class Register:
         """
         if not self.names:
             return None
-        blocks = np.split(self.references[: len(self)], range(BLOCK, len(self), BLOCK))
-        with ThreadPoolExecutor(min(len(blocks), cpu_count())) as pool:
-            distances = np.concatenate([*pool.map(lambda block: self.matcher.distances(features, block)[0], blocks)])
+        distances, _ = search_all(self.matcher, features, [self.references[: len(self)]])
         threshold, reference = self.matcher.threshold(len(self)), likeliest(features, self.matcher)[None]
         if distances.min() < threshold:
             return self.names[distances.argmin()]

@@ -73,12 +73,10 @@ class SceneDecoder(Decoder):
             lower_lid=state.lower_lid + lower,
         )
         camera = replace(
-            camera,
+            lids.following(camera, move.gaze, move.gaze_vertical, self.moves_camera),
             x=camera.x + move.right * camera.scale,
             y=camera.y + move.down * camera.scale,
             scale=camera.scale * move.zoom.exp(),
-            face=camera.face + move.gaze * self.moves_camera,
-            face_vertical=camera.face_vertical + move.gaze_vertical * (1.0 if self.moves_camera else lids.FOLLOWING),
             defocus=camera.defocus + light.defocus + 0.25 * light.tissue,
             iris_defocus=camera.iris_defocus + 0.75 * light.tissue,
             gain=camera.gain * light.gain.exp(),

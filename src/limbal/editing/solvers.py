@@ -17,7 +17,7 @@ Solver = Callable[[Problem], Iterator[Trial]]
 LONGEST_STEP = 6.0  # in any one coordinate of the latent
 PATIENCE = 6  # steps without progress after which Gauss-Newton gives up
 FIRST_STEP = 0.5  # its share of the way, where there is a choice of ways and nothing is yet known of their cost
-LESSONS = 2  # steps after which the cost is learned and relieved; doing so to the end would keep upsetting the goals
+LBFGS_UPDATES = 2  # steps that also learn and lower the cost; doing so to the end would keep upsetting the goals
 
 
 def adam(problem: Problem) -> Iterator[Trial]:
@@ -46,14 +46,16 @@ def gauss_newton(problem: Problem) -> Iterator[Trial]:
     least, stalled, damping = math.inf, 0, FIRST_STEP if has_choice else 1.0
     yield trial
     for number in count():
-        if learns := has_choice and 0 < number <= LESSONS:
+        if learns := has_choice and 0 < number <= LBFGS_UPDATES:
             cost.learn(trial.latent.detach(), _gradient(problem.penalty(trial).square(), trial.latent))
         step = _step(problem, trial, cost, relieves=learns)
         step *= damping * min(1.0, LONGEST_STEP / (float(step.abs().max()) + 1e-9))
         worst = 2 + 1.5 * float(problem.excess(trial).norm())
         for _ in range(5):  # halve a step that loses the iris or overshoots badly
             with suppress(NoIrisError):
-                attempt = evaluate((trial.latent + step).clamp(low, high), penalised=has_choice and number < LESSONS)
+                attempt = evaluate(
+                    (trial.latent + step).clamp(low, high), penalised=has_choice and number < LBFGS_UPDATES
+                )
                 yield attempt
                 if (excess := float(problem.excess(attempt).norm())) < worst:
                     trial = attempt
@@ -70,7 +72,7 @@ def gauss_newton(problem: Problem) -> Iterator[Trial]:
 class Cost:
     """A quadratic model of what a latent costs in identity, from the gradients seen so far: L-BFGS.
 
-    It takes a direction that it has not tried for a dear one.
+    Unexplored directions get the largest observed curvature.
     """
 
     def __init__(self, start: Tensor) -> None:

@@ -1,16 +1,24 @@
 """The plane of the face, and how the lids move in it."""
 
+from dataclasses import replace
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
 from limbal.eye import optics
-from limbal.eye.scene import Camera, Scene, State, is_nought
+from limbal.eye.scene import Camera, Scalar, Scene, State, is_nought
 
 PIVOT_DEPTH = 10.5  # from the limbus back to the centre of rotation
 FOLLOWING = 0.75  # the share of an upward or downward turn of the eye that the lids follow
 LID_WIDTH = 14.0  # a lid moves in proportion to its gap from the other, and fades to the sides over this distance
 LID_HEIGHT = 9.0  # and up the skin over this one
+
+
+def following(camera: Camera, gaze: Scalar, gaze_vertical: Scalar, moved: bool) -> Camera:
+    """The camera after a change of gaze: the whole face turns if the camera `moved`, and otherwise the lids follow."""
+    up = gaze_vertical * (1.0 if moved else FOLLOWING)
+    return replace(camera, face=camera.face + gaze * moved, face_vertical=camera.face_vertical + up)
 
 
 def curves(lids: Tensor, x: Tensor) -> tuple[Tensor, Tensor]:

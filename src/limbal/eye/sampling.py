@@ -96,14 +96,12 @@ def photograph(
         upper_lid=moment.uniform(-0.45, 0.45),
         lower_lid=moment.normal(0, 0.15),
     )
-    usual = look.camera
+    usual = lids.following(look.camera, gaze, gaze_vertical, moved)
     camera = replace(
         usual,
         x=usual.x + moment.normal(0, 14),
         y=usual.y + moment.normal(0, 10),
         scale=usual.scale * moment.uniform(0.92, 1.08),
-        face=gaze * moved,
-        face_vertical=gaze_vertical * (1.0 if moved else lids.FOLLOWING),
         defocus=usual.defocus * moment.lognormal(0, 0.4),
         gain=usual.gain * moment.uniform(0.9, 1.1),
         noise=usual.noise * moment.uniform(0.8, 1.2),

@@ -16,6 +16,7 @@ import torch
 from torch import Tensor, nn
 
 from limbal.errors import LimbalError
+from limbal.jobs.threads import stop_spinning
 
 _thread = threading.local()
 
@@ -25,6 +26,7 @@ def run_network(network: nn.Module, *inputs: Tensor) -> Any:
 
     The network must be frozen, and treat each row of a batch on its own. It returns a tensor or a tuple of them.
     """
+    stop_spinning()
     return _thread.run(network, inputs) if hasattr(_thread, "run") else network(*inputs)
 
 

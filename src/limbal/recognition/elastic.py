@@ -12,7 +12,7 @@ from limbal.recognition.hamming import STEP, checked, counter
 
 SHIFTS = 34  # each way, of 1.4° each
 SECTORS, SLIP = 8, 2  # each sector slips by up to this many shifts, and by one row
-AMPLE_BITS = 4096  # more earn no more evidence, so that the distance is then the plain Hamming distance
+NOMINAL_BITS = 4096  # more earn no more evidence, so that the distance is then the plain Hamming distance
 FEWEST_BITS = 600
 SHORTLIST, SHORTLIST_SHARE = 512, 20  # at least so many references, or one in so many, are matched elastically
 # From benchmarks/recognition.py, in units of evidence:
@@ -31,8 +31,8 @@ _ELASTIC = SHIFTS + np.stack([_EVERY - _EVERY // 2, -(_EVERY // 2)], axis=1)
 def search(variants: np.ndarray, references: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The distance of a probe's codes (k, 2, angles) to each of (n, 2, angles), and its rotation from each in degrees.
 
-    The distance is 0.5 − evidence / (2·√AMPLE_BITS), from 0 to 0.5. In a long list, references that a rigid first pass
-    puts far down keep the distance of that pass.
+    The distance is 0.5 − evidence / (2·√NOMINAL_BITS), from 0 to 0.5. In a long list, references that a rigid first
+    pass puts far down keep the distance of that pass.
     """
     variants, references = _wrapped(checked(variants)), checked(references)
     evidence, shifts = np.empty((2, len(references)), np.float32)
@@ -48,7 +48,7 @@ def search(variants: np.ndarray, references: np.ndarray) -> tuple[np.ndarray, np
         some = promising[first : first + ELASTIC_BLOCK]
         seen, surplus = _tally(slipped, _wrapped(references[some]), _ELASTIC, SECTORS)
         evidence[some], shifts[some] = _elastic(seen, surplus, handicap)
-    distances = (0.5 - evidence / np.float32(2 * AMPLE_BITS**0.5)).clip(0, 0.5)
+    distances = (0.5 - evidence / np.float32(2 * NOMINAL_BITS**0.5)).clip(0, 0.5)
     return distances, np.where(distances < 0.5, -shifts * STEP, 0)
 
 
@@ -70,7 +70,7 @@ def _elastic(seen: np.ndarray, surplus: np.ndarray, handicap: float) -> tuple[np
 
 
 def _evidence(seen: np.ndarray, surplus: np.ndarray) -> np.ndarray:
-    return surplus * (seen >= FEWEST_BITS) / np.sqrt(np.maximum(seen + 1e-3, seen**2 / AMPLE_BITS))
+    return surplus * (seen >= FEWEST_BITS) / np.sqrt(np.maximum(seen + 1e-3, seen**2 / NOMINAL_BITS))
 
 
 def _peak(curves: np.ndarray) -> np.ndarray:

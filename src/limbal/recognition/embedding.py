@@ -22,7 +22,7 @@ from limbal.recognition.thresholds import stricter
 
 CHANNELS, CELL_ROWS, CELL_ANGLES = 8, 8, 4  # a cell of the strip, in its pixels, becomes one unit vector
 SHIFTS = 8  # each way, of 2.8° each
-AMPLE_CELLS, FEWEST_CELLS = 600, 70
+NOMINAL_CELLS, FEWEST_CELLS = 600, 70
 USUAL_CHANGE = 0.13  # the least distance between neighbouring cells in a focused image
 VARIANT_HANDICAP = 0.012  # more variants give a stranger more chances
 WRAP = 24  # columns; as far as the network sees to each side
@@ -63,7 +63,7 @@ def embedding_distances(probes: Tensor, references: Tensor) -> tuple[Tensor, Ten
     shifted = torch.stack([probes.roll(shift, -1) for shift in range(-SHIFTS, SHIFTS + 1)], dim=1)
     agreement = shifted.flatten(2) @ references.flatten(1).T
     cells = shifted.square().sum(2).flatten(2).detach() @ references.square().sum(1).flatten(1).T.detach()
-    score = (cells >= FEWEST_CELLS) * agreement / (cells * cells.clamp(min=AMPLE_CELLS) + 1e-6).sqrt()
+    score = (cells >= FEWEST_CELLS) * agreement / (cells * cells.clamp(min=NOMINAL_CELLS) + 1e-6).sqrt()
     best, index = score.max(1)
     return ((1 - best) / 2).clamp(0, 1), index - SHIFTS
 

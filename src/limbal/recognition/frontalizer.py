@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from limbal.analysis.examination import Examination
-from limbal.analysis.gaze import off_axis
+from limbal.analysis.gaze import NEARLY_FRONTAL, off_axis
 from limbal.analysis.segmentation import Segmentation
 from limbal.analysis.shapes import headings
 from limbal.analysis.strips import ANGLES, Strip
@@ -18,7 +18,6 @@ from limbal.io.weights import load_network, load_weights, shipped
 from limbal.jobs.batching import run_network
 from limbal.recognition.pix2pix import GREY, Architecture, Generator
 from limbal.recognition.ray_tracing import Guess, traced_strips
-from limbal.recognition.unwrapping import NEARLY_FRONTAL
 
 SPAN = 7.0  # the standard deviations from black to white in a standardised strip
 

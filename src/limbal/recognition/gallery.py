@@ -3,7 +3,6 @@
 import hashlib
 import math
 from collections.abc import Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
@@ -12,7 +11,6 @@ from operator import attrgetter
 from pathlib import Path
 
 import numpy as np
-from joblib import cpu_count
 
 from limbal.errors import FileError, LimbalError, naming
 from limbal.io.digests import file_digest
@@ -24,9 +22,9 @@ from limbal.recognition.learned import LearnedMatcher
 from limbal.recognition.matchers import likeliest
 from limbal.recognition.pipeline import Pipeline
 from limbal.recognition.recogniser import Recogniser
+from limbal.recognition.searching import search_all
 from limbal.recognition.templates import Template, is_template, read_source
 
-BLOCK = 8192  # templates that a thread searches at a time
 FUSED_RANKS = 32  # the nearest templates, among which two of one identity count together
 COMMIT = 16  # templates that are written at a time, since a commit takes about as long as making one
 
@@ -141,7 +139,9 @@ class Gallery:
             raise LimbalError(f"expected top to be 1 or more, got {top}")
         probe, matcher = self._template(source), self.recogniser.matcher
         with (self.file.snapshot if keep else self.file.stream)(matcher.shape, matcher.dtype) as enrolled:
-            distances, rotations = self._search(probe, enrolled.parts, threads or cpu_count())
+            distances, rotations = search_all(matcher, probe.features, enrolled.parts, threads)
+            if not np.isfinite(distances).all():
+                raise self.file.damaged(": some of its features are not finite")
             threshold = matcher.threshold(max(len(distances), 1))
             identities: dict[tuple[str, str], list[int]] = {}
             for rank, index in enumerate(np.argsort(distances)):
@@ -182,17 +182,6 @@ class Gallery:
 
     def _stored(self, template: Template) -> bytes:
         return likeliest(template.features, self.recogniser.matcher).tobytes()
-
-    def _search(self, probe: Template, parts: Iterable[np.ndarray], threads: int) -> tuple[np.ndarray, np.ndarray]:
-        results = [(np.empty(0, np.float32), np.empty(0, np.float32))]
-        with ThreadPoolExecutor(threads) as pool:
-            for features in parts:
-                blocks = (features[first : first + BLOCK] for first in range(0, len(features), BLOCK))
-                results += pool.map(partial(self.recogniser.matcher.distances, probe.features), blocks)
-        distances, rotations = map(np.concatenate, zip(*results, strict=True))
-        if not np.isfinite(distances).all():
-            raise self.file.damaged(": some of its features are not finite")
-        return distances, rotations
 
 
 def first_template(entries: Iterable[Entry]) -> tuple[Path, Template] | None:

@@ -10,7 +10,7 @@ from limbal.recognition.gabor import CODE_ANGLES
 
 SHIFTS = 16  # each way, of 1.4° each
 STEP = np.float32(360 / CODE_ANGLES)
-AMPLE_BITS = 8192
+NOMINAL_BITS = 8192
 FEWEST_BITS = 1000
 SECTORS, SLIP = 8, 2  # an elastic search lets each sector slip by this many shifts
 ELASTIC_HANDICAP = 0.052  # how much nearer that freedom brings strangers
@@ -25,9 +25,9 @@ def search(probe: np.ndarray, references: np.ndarray, *, plain: bool = False) ->
     """The distance of a code (2, angles) to each of (n, 2, angles), and its rotation from each, in degrees.
 
     The `plain` distance is the share of the n bits seen in both that differ. Fewer bits agree by chance more often, so
-    the usual one is 0.5 − (0.5 − plain)·√(n / AMPLE_BITS) below AMPLE_BITS. Under FEWEST_BITS both are 0.5.
+    the usual one is 0.5 − (0.5 − plain)·√(n / NOMINAL_BITS) below NOMINAL_BITS. Under FEWEST_BITS both are 0.5.
     """
-    return _nearest(probe[None], references, 1, partial(_rigid, ample=1 if plain else AMPLE_BITS))
+    return _nearest(probe[None], references, 1, partial(_rigid, nominal=1 if plain else NOMINAL_BITS))
 
 
 def elastic_search(variants: np.ndarray, references: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -58,8 +58,8 @@ def count_bits(
         tally[:] = bits.reshape(*bits.shape[:3], sectors, -1).sum(-1).swapaxes(-1, -2)
 
 
-def _rigid(seen: np.ndarray, differing: np.ndarray, ample: int) -> np.ndarray:
-    return _distance(seen, seen - 2 * differing, ample)[:, 0, 0]
+def _rigid(seen: np.ndarray, differing: np.ndarray, nominal: int) -> np.ndarray:
+    return _distance(seen, seen - 2 * differing, nominal)[:, 0, 0]
 
 
 def _elastic(seen: np.ndarray, differing: np.ndarray) -> np.ndarray:
@@ -67,12 +67,12 @@ def _elastic(seen: np.ndarray, differing: np.ndarray) -> np.ndarray:
     for _ in range(SLIP):
         np.maximum(surplus[..., 1:], surplus[..., :-1], out=surplus[..., 1:])
         np.maximum(surplus[..., :-1], surplus[..., 1:], out=surplus[..., :-1])
-    return _distance(seen.sum(1).sum(1) / seen.shape[1], surplus.sum(1), AMPLE_BITS)
+    return _distance(seen.sum(1).sum(1) / seen.shape[1], surplus.sum(1), NOMINAL_BITS)
 
 
-def _distance(seen: np.ndarray, surplus: np.ndarray, ample: int) -> np.ndarray:
+def _distance(seen: np.ndarray, surplus: np.ndarray, nominal: int) -> np.ndarray:
     """`surplus` is how many more bits agree than differ."""
-    return 0.5 - 0.5 * surplus * (seen >= FEWEST_BITS) / np.sqrt(seen.clip(min=1) * seen.clip(min=ample))
+    return 0.5 - 0.5 * surplus * (seen >= FEWEST_BITS) / np.sqrt(seen.clip(min=1) * seen.clip(min=nominal))
 
 
 def _nearest(

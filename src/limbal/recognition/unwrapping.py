@@ -7,17 +7,17 @@ import torch
 from torch import Tensor
 
 from limbal.analysis.examination import Examination
-from limbal.analysis.gaze import off_axis
+from limbal.analysis.gaze import NEARLY_FRONTAL, off_axis
 from limbal.analysis.shapes import Ellipse
 from limbal.analysis.strips import Strip, unwrap
 from limbal.io.weights import weights_file
+from limbal.recognition.frontalizer import Frontalizer
 from limbal.recognition.generations import load_generation
 from limbal.recognition.pipeline import qualified_name
 from limbal.recognition.ray_tracing import Guess, traced_strips
 
 Unwrapper = Callable[[Tensor, Examination], list[Strip]]
 
-NEARLY_FRONTAL = 14.0  # degrees, within which refraction does not matter
 FAR_ASIDE = 35.0  # degrees
 MOSTLY_HIDDEN = 0.5  # with less of it visible, even a frontal limbus is uncertain
 
@@ -77,8 +77,6 @@ def unwrapper_named(name: str) -> Unwrapper:
     """One of `UNWRAPPERS`, `pix2pix`, or the path of weights from `limbal train frontalizer`."""
     if name in UNWRAPPERS:
         return UNWRAPPERS[name]
-    from limbal.recognition.frontalizer import Frontalizer
-
     return Frontalizer(None if name == "pix2pix" else weights_file(name, [*UNWRAPPERS, "pix2pix"]))
 
 
@@ -87,8 +85,6 @@ def unwrapper_name(unwrapper: Unwrapper) -> str:
     for name, built_in in UNWRAPPERS.items():
         if unwrapper is built_in:
             return name
-    from limbal.recognition.frontalizer import Frontalizer
-
     return f"pix2pix-{unwrapper.digest}" if isinstance(unwrapper, Frontalizer) else qualified_name(unwrapper)
 
 
@@ -96,6 +92,4 @@ def unwrapper_recorded(name: str) -> Unwrapper | None:
     """The unwrapper that `unwrapper_name` gives this name, if it ships with Limbal."""
     if not name.startswith("pix2pix-"):
         return UNWRAPPERS.get(name)
-    from limbal.recognition.frontalizer import Frontalizer
-
     return load_generation(Frontalizer, "frontalizer", name)

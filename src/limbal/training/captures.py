@@ -5,7 +5,7 @@ from torch import Tensor
 
 from limbal.eye.hard.people import draw_hard_anatomy, draw_hard_greys
 from limbal.eye.hard.scenes import paint_hard
-from limbal.eye.lids import FOLLOWING
+from limbal.eye.lids import following
 from limbal.eye.render import light
 from limbal.eye.sampling import draw_eye, paint
 from limbal.eye.scene import Camera, State
@@ -36,9 +36,7 @@ def capture(
         x=size / 2 + moment.normal(0, 3),
         y=size / 2 + moment.normal(0, 3),
         scale=radius * moment.uniform(0.95, 1.05) / float(anatomy.limbus_radius),
-        face=gaze * moved,
-        face_vertical=gaze_vertical * (1.0 if moved else FOLLOWING),
     )
-    sitting = own, moment, anatomy, state, camera, greys
+    sitting = own, moment, anatomy, state, following(camera, gaze, gaze_vertical, moved), greys
     scene = paint_hard(*sitting, is_near) if hard else paint(*sitting)
     return expose(Dice(moment, 1), light(scene)[None, None], harshness=0.5, burnt=0.25)[0, 0]

@@ -61,16 +61,18 @@ class FrontalizerRecipe(Recipe):
         seen = generated[:, 1:].detach() * frontal[:, 1:]
         given, made, wanted = _shown(off_angle, off_angle[:, 1:]), _shown(generated, seen), _shown(frontal, seen)
         self.judged = given, made.detach(), wanted
-        total = adversarial(self._judge(given, made), real=True)
+        total = adversarial(self.discriminate(given, made), real=True)
         with torch.autocast(made.device.type, enabled=False):
             return total + sum(weight * loss(made, wanted) for weight, loss in map(LOSSES.__getitem__, self.losses))
 
     def discriminator_loss(self, *batch: Tensor) -> Tensor:
         """Eq. 1, on the strips that the generator has just made."""
         given, made, wanted = self.judged
-        return (adversarial(self._judge(given, wanted), True) + adversarial(self._judge(given, made), False)) / 2
+        return (
+            adversarial(self.discriminate(given, wanted), True) + adversarial(self.discriminate(given, made), False)
+        ) / 2
 
-    def _judge(self, given: Tensor, frontal: Tensor) -> Tensor:
+    def discriminate(self, given: Tensor, frontal: Tensor) -> Tensor:
         both = resized(4 * (torch.cat([given, frontal], dim=1) - GREY), self.architecture.shape)
         return self.discriminator(both.contiguous(memory_format=torch.channels_last)).float()
 

@@ -15,7 +15,8 @@ from torch import Tensor, nn
 from limbal.errors import FileError
 from limbal.io.files import file_errors, refuse_overwrite
 from limbal.io.weights import check_tensors, load_weights, save_weights
-from limbal.training.team import Team
+from limbal.jobs.threads import stop_spinning
+from limbal.training.process_group import ProcessGroup
 
 CHECKPOINT_SECONDS = 30.0
 
@@ -77,7 +78,7 @@ def train(
     recipe: Recipe,
     output: Path,
     *,
-    device: str | Team = "cpu",
+    device: str | ProcessGroup = "cpu",
     bfloat16: bool = False,
     force: bool = False,
     deadline: float = math.inf,
@@ -89,28 +90,29 @@ def train(
     """
     refuse_overwrite(output, force)
     settings = json.loads(json.dumps(recipe.settings | {"bfloat16": bfloat16}))  # as a checkpoint gives them back
-    checkpoint, team = checkpoint_of(output), Team(device) if isinstance(device, str) else device
-    recipe.device = team.device
+    checkpoint, group = checkpoint_of(output), ProcessGroup(device) if isinstance(device, str) else device
+    recipe.device = group.device
+    stop_spinning()
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(recipe.seed)
-        trainer = _Trainer(recipe.phases(), recipe.kept(), team, bfloat16)
+        trainer = _Trainer(recipe.phases(), recipe.kept(), group, bfloat16)
         done = trainer.restore(checkpoint, settings, recipe) if checkpoint.exists() else 0
-        if team.any(done > 0) and team.any(done == 0):
+        if group.any(done > 0) and group.any(done == 0):
             raise FileError(f"{checkpoint}: only some machines have this checkpoint; write to a folder that all share")
         saved = time.monotonic()
         while done < recipe.steps:
-            torch.manual_seed(recipe.seed * 1_000_003 + done + team.rank * 0x9E3779B1)
+            torch.manual_seed(recipe.seed * 1_000_003 + done + group.rank * 0x9E3779B1)
             loss = trainer.step(recipe.batch(done), done, recipe.schedule(done))
             done += 1
-            pauses = team.any(time.monotonic() >= deadline) and done < recipe.steps
+            pauses = group.any(time.monotonic() >= deadline) and done < recipe.steps
             recipe.after_step(done, pauses or done == recipe.steps)
-            if team.leads and (pauses or time.monotonic() - saved >= CHECKPOINT_SECONDS):
+            if group.is_main and (pauses or time.monotonic() - saved >= CHECKPOINT_SECONDS):
                 trainer.save(checkpoint, settings, done)
                 saved = time.monotonic()
             report(done, loss)
             if pauses:
                 return done
-    if team.leads:
+    if group.is_main:
         save_weights(
             output, trainer.product.state_dict(), recipe.kind, settings=settings | {"steps": done}, force=force
         )
@@ -130,8 +132,8 @@ def begun(output: Path) -> tuple[dict[str, Tensor], dict[str, Any]]:
 
 
 class _Trainer:
-    def __init__(self, phases: list[Phase], kept: list[nn.Module], team: Team, bfloat16: bool) -> None:
-        self.phases, self.team, self.device, self.bfloat16 = phases, team, team.device, bfloat16
+    def __init__(self, phases: list[Phase], kept: list[nn.Module], group: ProcessGroup, bfloat16: bool) -> None:
+        self.phases, self.group, self.device, self.bfloat16 = phases, group, group.device, bfloat16
         self.modules = nn.ModuleList(phase.module for phase in phases).train().extend(kept).to(self.device)
         self.product = kept[0] if kept else phases[0].module
         self.optimisers = [
@@ -149,7 +151,7 @@ class _Trainer:
                 with torch.autocast(self.device.type, torch.bfloat16, self.bfloat16):
                     loss = function(*batch)
                 loss.backward()
-                self.team.average([weight.grad for weight in phase.module.parameters() if weight.grad is not None])
+                self.group.average([weight.grad for weight in phase.module.parameters() if weight.grad is not None])
                 optimiser.step()
                 losses.append(loss.detach())
         return losses[0].item()

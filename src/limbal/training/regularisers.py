@@ -10,6 +10,6 @@ def gradient(value: Tensor, inputs: Tensor) -> Tensor:
         return torch.autograd.grad(value, inputs, create_graph=True)[0]
 
 
-def steepness(logits: Tensor, images: Tensor) -> Tensor:
-    """R1: a discriminator should be flat at the real images."""
+def r1_penalty(logits: Tensor, images: Tensor) -> Tensor:
+    """The R1 penalty of Mescheder et al.: the squared gradient of the discriminator at the real images."""
     return gradient(logits.sum(), images).square().sum((1, 2, 3)).mean()

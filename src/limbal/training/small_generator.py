@@ -18,15 +18,15 @@ from limbal.analysis.network import channels_last
 from limbal.analysis.shapes import headings
 from limbal.analysis.strips import ANGLES, ROWS
 from limbal.editing.stylegan.files import KIND, described
-from limbal.editing.stylegan.generator import Generator, Latents
+from limbal.editing.stylegan.generator import Latents
 from limbal.editing.stylegan.layers import Dense, gain
-from limbal.editing.stylegan.placement import POSE, REACH, painted_points
+from limbal.editing.stylegan.placement import POSE, REACH, PlacedGenerator, painted_points
 from limbal.editing.stylegan.synthesis import Shape
 from limbal.recognition.gabor import responses
 from limbal.training.discriminator import Discriminator
 from limbal.training.loop import Phase, Recipe
 from limbal.training.paintings import DESCRIBING, SIZE, painting
-from limbal.training.regularisers import steepness
+from limbal.training.regularisers import r1_penalty
 from limbal.training.stream import Stream
 
 SHAPE = Shape([256, 128, 64, 32, 16], [12, 16], colours=3, placed=True)
@@ -52,7 +52,7 @@ class SmallGeneratorRecipe(Recipe):
         return super().settings | described(Latents(), SHAPE)
 
     def phases(self) -> list[Phase]:
-        self.generator, self.discriminator = Generator(Latents(), SHAPE), Discriminator(PATCH)
+        self.generator, self.discriminator = PlacedGenerator(Latents(), SHAPE), Discriminator(PATCH)
         self.directions = _prepare(self.generator)
         self.averaged = copy.deepcopy(self.generator).requires_grad_(False)
         for network in self.generator, self.discriminator:
@@ -74,23 +74,23 @@ class SmallGeneratorRecipe(Recipe):
 
     def generator_loss(self, reals: Tensor, descriptions: Tensor) -> Tensor:
         self.discriminator.requires_grad_(False)
-        fakes = self.generator.synthesis.eval()(self.generator.spread(self._described_w(descriptions)))
+        fakes = self.generator.synthesis.eval()(self.generator.broadcast(self._described_w(descriptions)))
         with torch.autocast(fakes.device.type, enabled=False):
             errors, fake, real = fakes - reals, _detail(fakes), _detail(reals)
             loss = FACE * (errors.abs() * self.weights.to(errors)).mean()
             loss = loss + GREYS * F.avg_pool2d(errors[:, :1], 8).square().mean()
             loss = loss + SPECTRUM * (_spectrum(fake) - _spectrum(real)).square().mean() + DISTINCT * _likeness(fake)
         self.details = fake.detach(), real
-        return loss + (self.step >= WARM_UP) * PATCH_GAN * F.softplus(-self._judge(_patches(fake))).mean()
+        return loss + (self.step >= WARM_UP) * PATCH_GAN * F.softplus(-self.discriminate(_patches(fake))).mean()
 
     def patch_loss(self, *batch: Tensor) -> Tensor:
         self.discriminator.requires_grad_(True)
-        fake, real = (self._judge(_patches(details)) for details in self.details)
+        fake, real = (self.discriminate(_patches(details)) for details in self.details)
         return F.softplus(fake).mean() + F.softplus(-real).mean()
 
     def r1_loss(self, *batch: Tensor) -> Tensor:
         patches = _patches(self.details[1]).requires_grad_()
-        return R1_INTERVAL * R1 / 2 * steepness(self._judge(patches), patches)
+        return R1_INTERVAL * R1 / 2 * r1_penalty(self.discriminate(patches), patches)
 
     @torch.no_grad()
     def after_step(self, steps: int, last: bool) -> None:
@@ -107,12 +107,12 @@ class SmallGeneratorRecipe(Recipe):
             w = mapping(torch.randn(len(descriptions), mapping.latents.z_size, device=descriptions.device))
             return w + (descriptions - (w - mapping.w_avg) @ directions.T) @ directions / directions[0].square().sum()
 
-    def _judge(self, patches: Tensor) -> Tensor:
+    def discriminate(self, patches: Tensor) -> Tensor:
         return self.discriminator(patches, patches.new_zeros(len(patches), dtype=torch.long))
 
 
 @torch.no_grad()
-def _prepare(generator: Generator) -> Tensor:
+def _prepare(generator: PlacedGenerator) -> Tensor:
     """Set the mapping and the placement, which do not learn. Returns the describing directions of W.
 
     Orthogonal layers spread W evenly, so any directions at right angles read independent normal values from it.
@@ -125,7 +125,6 @@ def _prepare(generator: Generator) -> Tensor:
     directions = nn.init.orthogonal_(torch.empty(len(POSE) + DESCRIBING, size))
     directions /= (w @ directions.T).std(0).mean()
     posing, describing = directions.split([len(POSE), DESCRIBING])
-    assert generator.placement is not None
     generator.placement.affine.weight.copy_(posing / gain(posing))
     generator.placement.affine.bias.copy_(-posing @ mapping.w_avg)
     for name, part in generator.synthesis.named_modules():
@@ -134,9 +133,8 @@ def _prepare(generator: Generator) -> Tensor:
 
 
 @torch.no_grad()
-def blind_to_pose(generator: Generator) -> None:
+def blind_to_pose(generator: PlacedGenerator) -> None:
     """Take the directions that the placement reads out of every style, so that a pose does not touch the painting."""
-    assert generator.placement is not None
     posing = torch.linalg.qr(generator.placement.affine.weight.T).Q
     for affine in generator.synthesis.modules():
         if isinstance(affine, Dense):

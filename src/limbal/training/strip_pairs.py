@@ -15,6 +15,7 @@ from numpy.random import Generator
 from torch import Tensor
 
 from limbal.analysis.examination import Examination, examine
+from limbal.analysis.gaze import NEARLY_FRONTAL
 from limbal.analysis.resampling import to_tensor
 from limbal.analysis.strips import ANGLES
 from limbal.errors import FileError, LimbalError, NoIrisError, naming
@@ -25,7 +26,7 @@ from limbal.jobs.parallel import run_each
 from limbal.jobs.progress import tracked
 from limbal.recognition import gabor, hamming
 from limbal.recognition.frontalizer import base_strip, cues
-from limbal.recognition.unwrapping import NEARLY_FRONTAL, ray_traced
+from limbal.recognition.unwrapping import ray_traced
 from limbal.training.captures import capture
 from limbal.training.stream import Stream
 

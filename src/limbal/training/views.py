@@ -8,10 +8,10 @@ import numpy as np
 from numpy.random import Generator
 
 from limbal.analysis.network import CROP_REACH, CROP_SIZE
-from limbal.eye import lids
 from limbal.eye.hard.lookalikes import paint_clutter, paint_discs
 from limbal.eye.hard.people import draw_hard_anatomy, draw_hard_greys
 from limbal.eye.hard.scenes import Foreground, draw_hard_state, facing, paint_hard
+from limbal.eye.lids import following
 from limbal.eye.render import light, regions
 from limbal.eye.sampling import Greys, draw_eye, paint
 from limbal.eye.scene import Camera, Scene, State
@@ -86,8 +86,7 @@ def _ordinary(rng: Generator, camera: Camera) -> tuple[Scene, Greys]:
     across = rng.choice([0, rng.normal(0, 12), rng.uniform(-65, 65)], p=[0.2, 0.35, 0.45])
     up = rng.choice([0, rng.normal(0, 15)], p=[0.6, 0.4]).clip(-40, 40)
     state = State(rng.triangular(12, 40, 89), float(across), float(up), rng.normal(0, 5), rng.normal(-0.3, 0.8))
-    face, face_vertical = state.gaze * moved, state.gaze_vertical * (1 if moved else lids.FOLLOWING)
-    camera = replace(camera, scale=camera.scale / anatomy.limbus_radius, face=face, face_vertical=face_vertical)
+    camera = following(replace(camera, scale=camera.scale / anatomy.limbus_radius), across, up, moved)
     return paint(rng, rng, anatomy, state, camera, greys), greys
 
 

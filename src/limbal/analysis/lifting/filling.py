@@ -20,7 +20,7 @@ def blur(pixels: Array, width: float) -> Array:
     return cv2.GaussianBlur(pixels, (0, 0), width)
 
 
-def spread(pixels: Array, known: Array, smoothing: int = 0) -> Array:
+def push_pull_inpaint(pixels: Array, known: Array, smoothing: int = 0) -> Array:
     """Continue the `known` pixels smoothly into the rest, coarse to fine. Each step of `smoothing` halves detail."""
     pyramid = [(pixels * known, known)]
     while min(pyramid[-1][1].shape) > 2:
@@ -41,7 +41,7 @@ def ring_greys(pixels: Array, known: Array, depth: Array, smoothing: int) -> Arr
     totals, counts = (np.bincount(nearest, weights.ravel(), 80) for weights in (pixels * known, known))
     seen = np.flatnonzero(counts >= min(5, counts.max()))
     profile = np.interp(rings, seen, totals[seen] / (counts[seen] + 1e-9)).astype(np.float32).clip(min=0.01)
-    return profile * spread(pixels / profile, known, smoothing).clip(min=0.01)
+    return profile * push_pull_inpaint(pixels / profile, known, smoothing).clip(min=0.01)
 
 
 def borrowed_grain(grain: Array, known: Array, centre: tuple[np.intp, ...]) -> Array:

@@ -6,7 +6,7 @@ So lashes, shadows and glints stay put when the tissue behind them moves.
 import numpy as np
 import torch
 
-from limbal.analysis.lifting.filling import Array, mix, ramp, spread
+from limbal.analysis.lifting.filling import Array, mix, push_pull_inpaint, ramp
 from limbal.analysis.lifting.window import Window
 from limbal.eye import lids, optics
 from limbal.eye.layer import Layer
@@ -23,7 +23,7 @@ def take_front(window: Window, scene: Scene) -> tuple[Layer, Layer]:
     lit = ramp(window.past_pupil, 1, 4) * (1 - window.glint)
     # Over the iris, what is brighter than the eyeball is a reflection. Over the sclera it is more light.
     shade = np.minimum(pixels / np.maximum(ball, 0.02), 1 + ramp(window.inside, -0.7, -1.2))
-    shade = mix(1 - window.veil * (1 - spread(shade, lit * (1 - window.skin))), shade, lit)
+    shade = mix(1 - window.veil * (1 - push_pull_inpaint(shade, lit * (1 - window.skin))), shade, lit)
     shade = 1 - veiled * (1 - shade)
 
     in_pupil = ramp(window.past_pupil, -3, -12) * (1 - window.veil)

@@ -10,7 +10,7 @@ from limbal.cli.common import printable
 
 if TYPE_CHECKING:
     from limbal.training.loop import Recipe
-    from limbal.training.team import Team
+    from limbal.training.process_group import ProcessGroup
 
 Output = Annotated[Path, typer.Option("--output", "-o", help="The weights to write (.safetensors).")]
 Steps = Annotated[int, typer.Option(min=1)]
@@ -23,7 +23,12 @@ Bfloat16 = Annotated[bool, typer.Option(help="Mixed precision: faster where the 
 
 
 def run(
-    recipe: "Recipe", output: Path, device: "str | Team", bfloat16: bool, force: bool, deadline: float = math.inf
+    recipe: "Recipe",
+    output: Path,
+    device: "str | ProcessGroup",
+    bfloat16: bool,
+    force: bool,
+    deadline: float = math.inf,
 ) -> None:
     import torch
 
@@ -31,7 +36,7 @@ def run(
     from limbal.training.loop import train
 
     torch.backends.cudnn.benchmark = True
-    leads = isinstance(device, str) or device.leads
+    leads = isinstance(device, str) or device.is_main
     with progress_bar() as bar:
         task = bar.add_task("Starting", total=recipe.steps, visible=leads)
 

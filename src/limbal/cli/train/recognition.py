@@ -94,9 +94,9 @@ def frontalizer(
 
     Example: limbal train frontalizer -o frontalizer.safetensors
     """
+    from limbal.analysis.gaze import NEARLY_FRONTAL
     from limbal.io.files import refuse_overwrite
     from limbal.recognition.pix2pix import Architecture
-    from limbal.recognition.unwrapping import NEARLY_FRONTAL
     from limbal.training.frontalizer import DEFAULT_LOSSES, PAPER_LOSSES, FrontalizerRecipe, known_losses
     from limbal.training.strip_pairs import SimulatedPairs, read_pairs
 

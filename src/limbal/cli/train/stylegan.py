@@ -49,7 +49,7 @@ def generator(
     from limbal.training.generator import LATEST, GeneratorRecipe, share_of
     from limbal.training.loop import checkpoint_of
     from limbal.training.pool import read_pool, simulated_pool
-    from limbal.training.team import joined
+    from limbal.training.process_group import joined
 
     with checking_usage():
         shape = Shape.of(int(sides[1]), int(sides[2]), width)
@@ -58,19 +58,19 @@ def generator(
     refuse_overwrite(samples / LATEST, force or checkpoint_of(output).exists())
     if folder and folder.resolve() in samples.resolve().parents:
         raise typer.BadParameter("--output must be outside FOLDER, or its sample sheets would be learned")
-    with joined(device) as team:
-        share_of(batch_size, team)
+    with joined(device) as group:
+        share_of(batch_size, group)
         if folder:
             pool, failures = read_pool(folder, shape.size, conditional=conditional, workers=workers)
         else:
-            with team.leader_first():
+            with group.main_first():
                 pool = simulated_pool(eyes or 10_000, shape.size, cache or Path(f"{output}.pool"), workers)
-        for failure in failures if team.leads else ():
+        for failure in failures if group.is_main else ():
             complain(failure)
         recipe = GeneratorRecipe(
-            pool, shape, steps, batch_size, seed, gamma=gamma, samples=samples, sheet_every=sheet_every, team=team
+            pool, shape, steps, batch_size, seed, gamma=gamma, samples=samples, sheet_every=sheet_every, group=group
         )
-        run(recipe, output, team, bfloat16, force, deadline)
+        run(recipe, output, group, bfloat16, force, deadline)
     if failures:
         raise typer.Exit(1)
 

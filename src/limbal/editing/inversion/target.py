@@ -10,7 +10,7 @@ from limbal.analysis.resampling import view
 from limbal.analysis.segmentation import Segmentation
 from limbal.analysis.segmenter import Segmenter
 from limbal.editing.inversion.latent import Latent
-from limbal.editing.stylegan.placement import HEIGHT, POSE, WIDTH, composed, placed
+from limbal.editing.stylegan.placement import HEIGHT, POSE, WIDTH, PlacedGenerator, composed, placed
 from limbal.errors import LimbalError, NoIrisError
 
 FEATHER = 24  # pixels at the photograph's edge, over which its say fades
@@ -58,10 +58,10 @@ class Target:
 
         Otherwise it would paint some of the iris on the face, which stays behind when the pupil moves.
         """
-        if (placement := latent.generator.placement) is None:
+        if not isinstance(latent.generator, PlacedGenerator):
             return self._error(latent(start))
         styles = latent.styles(start)
-        pose = placement.pose(styles[0, 0])
+        pose = latent.generator.placement.pose(styles[0, 0])
         layers = placed(latent.generator.synthesis(styles, latent.noise)[0], pose)
         disc, opening = F.interpolate(torch.stack([self.disc, self.opening])[None], layers.shape[1:])[0]
         veiling = (disc * ((layers[1] - opening).square() + IRIS * (opening * layers[2]).square())).mean()

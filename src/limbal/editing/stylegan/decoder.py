@@ -58,14 +58,15 @@ class StyleGANDecoder(Decoder):
         latent = latent[None].to(self.generator.mapping.w_avg)
         if self.space == "z":
             return self._styles_of(latent)
-        return self.generator.spread(latent) if self.space == "w" else latent.view(1, self.generator.shape.styles, -1)
+        return (
+            self.generator.broadcast(latent) if self.space == "w" else latent.view(1, self.generator.shape.styles, -1)
+        )
 
     def expected(self, latent: Tensor) -> dict[str, Tensor]:
-        placement = self.generator.placement
-        return {} if placement is None else placement.attributes(self.styles(latent)[0, 0])
+        return self.generator.expected(self.styles(latent)[0])
 
     def _styles_of(self, z: Tensor) -> Tensor:
-        return self.generator.spread(self.generator.mapping(z, self.labels, self.truncation))
+        return self.generator.broadcast(self.generator.mapping(z, self.labels, self.truncation))
 
     def __call__(self, latent: Tensor) -> Tensor:
         image = (self.generator.draw(self.styles(latent), self.noise)[0].cpu().clamp(-1, 1) + 1) / 2

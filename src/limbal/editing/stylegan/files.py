@@ -12,6 +12,7 @@ from torch import Tensor
 
 from limbal.editing.stylegan.alias_free import AliasFreeShape, Stage
 from limbal.editing.stylegan.generator import Generator, Latents
+from limbal.editing.stylegan.placement import PlacedGenerator
 from limbal.editing.stylegan.synthesis import Shape
 from limbal.errors import FileError, LimbalError
 from limbal.io.files import reading
@@ -73,7 +74,8 @@ def _shipped() -> Generator:
 
 def _filled(latents: Latents, shape: Shape | AliasFreeShape, tensors: dict[str, Tensor]) -> Generator:
     with torch.device("meta"):  # no memory is taken on the word of the file's settings
-        generator = Generator(latents, shape)
+        is_placed = isinstance(shape, Shape) and shape.placed
+        generator = (PlacedGenerator if is_placed else Generator)(latents, shape)
     expected = generator.state_dict()
     for name in expected | tensors:
         if name not in expected or name not in tensors or expected[name].shape != tensors[name].shape:

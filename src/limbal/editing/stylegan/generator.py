@@ -11,7 +11,6 @@ from torch import Tensor, nn
 
 from limbal.editing.stylegan.alias_free import AliasFreeShape, AliasFreeSynthesis
 from limbal.editing.stylegan.layers import Dense, activate, normalised
-from limbal.editing.stylegan.placement import Placement
 from limbal.editing.stylegan.synthesis import Shape, Synthesis
 from limbal.errors import LimbalError
 
@@ -63,15 +62,17 @@ class Generator(nn.Module):
         self.mapping = Mapping(latents)
         size = latents.w_size
         self.synthesis = Synthesis(shape, size) if isinstance(shape, Shape) else AliasFreeSynthesis(shape, size)
-        self.placement = Placement(size) if isinstance(shape, Shape) and shape.placed else None
 
     def forward(self, z: Tensor, labels: Tensor | None = None, truncation: float = 1.0) -> Tensor:
-        return self.draw(self.spread(self.mapping(z, labels, truncation)))
+        return self.draw(self.broadcast(self.mapping(z, labels, truncation)))
 
     def draw(self, styles: Tensor, noise: Sequence[Tensor] = ()) -> Tensor:
         """From W+ and any tuned noise to images."""
-        images = self.synthesis(styles, noise)
-        return images if self.placement is None else self.placement(images, styles[:, 0])
+        return self.synthesis(styles, noise)
+
+    def expected(self, styles: Tensor) -> dict[str, Tensor]:
+        """What the image of one W+ (styles, w_size) should measure. A standard generator cannot tell."""
+        return {}
 
     def digest(self) -> str:
         """The same for the same weights. Latents and encoders name their generator by it."""
@@ -80,7 +81,7 @@ class Generator(nn.Module):
             digest.update(tensor.cpu().numpy().tobytes())
         return digest.hexdigest()[:16]
 
-    def spread(self, w: Tensor) -> Tensor:
+    def broadcast(self, w: Tensor) -> Tensor:
         """From W (N, w_size) to W+ (N, styles, w_size): the same style for every layer."""
         return w[:, None].expand(-1, self.shape.styles, -1)
 

@@ -4,6 +4,7 @@ StyleGAN3 reads a shift and a turn from W. This also reads the sizes of the iris
 the texture follows the pupil by the tissue law. A network that trains for an hour cannot learn that by itself.
 """
 
+from collections.abc import Sequence
 from functools import cache
 from types import SimpleNamespace
 
@@ -11,7 +12,10 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from limbal.editing.stylegan.alias_free import AliasFreeShape
+from limbal.editing.stylegan.generator import Generator, Latents
 from limbal.editing.stylegan.layers import Dense
+from limbal.editing.stylegan.synthesis import Shape
 from limbal.eye.lids import smoothstep
 from limbal.eye.sensor import refocus
 from limbal.eye.tissue import REST_RATIO, TISSUE
@@ -70,6 +74,20 @@ class Placement(nn.Module):
             "sharpness": -pose.defocus,
             "roll": pose.roll.rad2deg(),
         }
+
+
+class PlacedGenerator(Generator):
+    """A StyleGAN2 that paints an eye at rest, followed by a `Placement`."""
+
+    def __init__(self, latents: Latents, shape: Shape | AliasFreeShape) -> None:
+        super().__init__(latents, shape)
+        self.placement = Placement(latents.w_size)
+
+    def draw(self, styles: Tensor, noise: Sequence[Tensor] = ()) -> Tensor:
+        return self.placement(super().draw(styles, noise), styles[:, 0])
+
+    def expected(self, styles: Tensor) -> dict[str, Tensor]:
+        return self.placement.attributes(styles[0])
 
 
 def placed(painting: Tensor, pose: SimpleNamespace) -> Tensor:

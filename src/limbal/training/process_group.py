@@ -11,7 +11,7 @@ from limbal.errors import LimbalError
 from limbal.jobs.batching import device_named
 
 
-class Team:
+class ProcessGroup:
     """One process, on one device."""
 
     rank, size = 0, 1
@@ -20,8 +20,8 @@ class Team:
         self.device = device_named(device)
 
     @property
-    def leads(self) -> bool:
-        """Only the leader writes files and reports."""
+    def is_main(self) -> bool:
+        """Only the main process writes files and reports."""
         return self.rank == 0
 
     def average(self, tensors: Sequence[Tensor]) -> None:
@@ -31,11 +31,11 @@ class Team:
         return condition
 
     @contextmanager
-    def leader_first(self) -> Iterator[None]:
+    def main_first(self) -> Iterator[None]:
         yield
 
 
-class _Accelerated(Team):
+class _Accelerated(ProcessGroup):
     def __init__(self, device: str) -> None:
         super().__init__(device)
         try:
@@ -58,17 +58,17 @@ class _Accelerated(Team):
         return bool(share > 0)
 
     @contextmanager
-    def leader_first(self) -> Iterator[None]:
+    def main_first(self) -> Iterator[None]:
         with self.state.main_process_first():
             yield
 
 
 @contextmanager
-def joined(device: str = "cpu") -> Iterator[Team]:
-    """The team that `accelerate launch` or `torchrun` started this process in, or a team of one."""
+def joined(device: str = "cpu") -> Iterator[ProcessGroup]:
+    """The group that `accelerate launch` or `torchrun` started this process in, or a group of one."""
     if os.environ.get("WORLD_SIZE", "1") == "1":
-        yield Team(device)
+        yield ProcessGroup(device)
         return
-    team = _Accelerated(device)
-    yield team
-    team.state.destroy_process_group()
+    group = _Accelerated(device)
+    yield group
+    group.state.destroy_process_group()
