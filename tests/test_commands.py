@@ -57,11 +57,11 @@ def test_a_failed_edit_is_one_line_and_writes_nothing(picture, limbal_command):
 
 
 def test_nothing_is_overwritten_without_force(picture, limbal_command):
-    before = picture.read_bytes()
-    assert limbal_command("edit", picture, "--pupil-ratio", 55, "-o", picture).status == 1
-    assert picture.read_bytes() == before
-    assert limbal_command("edit", picture, "--pupil-ratio", 55, "-o", picture, "--force").status == 0
-    assert picture.read_bytes() != before
+    (out := picture.with_name("out.png")).write_text("earlier")
+    assert limbal_command("edit", picture, "--pupil-ratio", 55, "-o", out).status == 1
+    assert out.read_text() == "earlier"
+    assert limbal_command("edit", picture, "--pupil-ratio", 55, "-o", out, "--force").status == 0
+    assert limbal.read_image(out).shape == (480, 640)
 
 
 @pytest.mark.parametrize(

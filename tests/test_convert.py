@@ -1,3 +1,4 @@
+import struct
 from dataclasses import replace
 from pathlib import Path
 
@@ -8,6 +9,7 @@ from PIL import Image
 import limbal
 from limbal.eye.sampling import sample
 from limbal.io.images import read_first
+from limbal.io.pixels import encode
 from limbal.io.records import Quality, Record, Representation, read_record, write_record
 
 IMAGE = np.random.default_rng(0).integers(0, 256, (30, 40), np.uint8)
@@ -54,8 +56,65 @@ def test_a_record_keeps_each_image_with_its_own_fields(convert):
     assert convert("both.iso", "out.iso", "--encoding", "jpeg2000").status == 0
     for got, original in zip(read_record("out.iso").representations, (left, right), strict=True):
         assert np.array_equal(got.image, original.image)
-        assert vars(replace(got, image=None)) == vars(replace(original, image=None, image_format=10))
+        assert vars(replace(got, image=None, encoded=b"")) == vars(replace(original, image=None, image_format=10))
     assert "holds 2 images" in convert("both.iso", "one.iso", "--eye", "left").err
+
+
+def captured_record(data, properties, image_type=7, size=(40, 30)):
+    """One with every field filled in, laid out without the code under test."""
+    capture = struct.pack(">IH5BH BHH BBHH", 57 + len(data), 2022, 12, 28, 18, 32, 12, 109, 1, 258, 3, 1, 80, 5, 6)
+    image = struct.pack(
+        ">H4B2HB3H6HI", 1, 2, image_type, 10, properties, *size, 8, 250, 90, 4, *range(9, 15), len(data)
+    )
+    return b"IIR\x00020\x00" + struct.pack(">IHBB", 73 + len(data), 1, 0, 1) + capture + image + data
+
+
+@pytest.mark.parametrize(("ratio", "properties"), [(None, 0x40), (None, 0x80), (None, 0), (3, 0x85), (3, 0x8A)])
+def test_a_record_comes_through_byte_for_byte(convert, ratio, properties):
+    Path("in.iso").write_bytes(data := captured_record(encode(IMAGE, "JPEG2000", ratio=ratio), properties))
+    assert convert("in.iso", "out.iso").status == 0 and Path("out.iso").read_bytes() == data
+
+
+def test_masking_keeps_the_fields_of_the_capture(convert, eye):
+    Path("in.iso").write_bytes(data := captured_record(encode(eye(), "JPEG2000"), 0x85, 1, (640, 480)))
+    assert convert("in.iso", "out.iso", "--type", "masked").status == 0
+    out = Path("out.iso").read_bytes()
+    assert out[20:34] == data[20:34] and out[34] == 0 and out[37:41] == bytes([2, 7, 10, 0x85])
+    assert out[46:52] == data[51:57] == struct.pack(">3H", 250, 90, 4)
+
+
+@pytest.mark.parametrize(
+    ("options", "image_type", "is_lossy"),
+    [("--type cropped --encoding jpeg2000", 3, False), ("--type masked --compression-ratio 12", 7, True)],
+    ids=["registration", "authentication"],
+)
+def test_records_have_what_mosip_asks_for_and_still_match(convert, eye, options, image_type, is_lossy):
+    limbal.write_image("eye.png", eye(), note="")
+    assert convert("eye.png", "eye.iso", "--eye", "right", *options.split()).status == 0
+    data, image = Path("eye.iso").read_bytes(), limbal.read_image("eye.iso")
+    assert struct.unpack(">IHBBI", data[8:20]) == (len(data), 1, 0, 1, len(data) - 16) and data[20:29] == b"\xff" * 9
+    history, wavelet = 2 if is_lossy else 1, data[data.index(b"\xff\x52\0\x0c") + 13]
+    assert struct.unpack(">H4B2HB", data[35:46]) == (1, 1, image_type, 10, history << 6, *image.shape[::-1], 8)
+    assert data[64:72] == struct.pack(">II", len(data) - 68, 12) and wavelet == (0 if is_lossy else 1)
+    assert not is_lossy or image.size / (len(data) - 68) == pytest.approx(12, rel=0.05)
+    assert limbal.compare(image, eye(0, 1)).match
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "history"),
+    [
+        ("a.bmp", {}, 1),
+        ("a.jp2", {}, 1),
+        ("a.webp", {"lossless": True}, 1),
+        ("a.jpg", {}, 2),
+        ("a.jp2", {"irreversible": True}, 2),
+        ("a.tif", {"compression": "jpeg"}, 2),
+        ("a.webp", {}, 2),
+    ],
+)
+def test_the_compression_history_is_the_source_s(convert, name, options, history):
+    Image.fromarray(IMAGE).save(name, **options)
+    assert convert(name, "out.iso").status == 0 and Path("out.iso").read_bytes()[40] == history << 6
 
 
 @pytest.mark.parametrize(("name", "code"), [("vga", 2), ("cropped", 3), ("masked", 7)])
@@ -79,7 +138,8 @@ def test_each_type_still_matches_its_source(convert, eye, name, code):
         ("out.iso --type vga", 1, "eye.png: type 2 needs an image of 640×480"),
         ("out.iso --type cropped", 1, "eye.png: no iris found"),
         ("out.gif", 1, "out.gif: the suffix"),
-        ("eye.png", 1, "already exists"),
+        ("eye.png --force", 1, "one of the inputs"),
+        ("out.iso --encoding png --compression-ratio 9", 2, "goes with"),
         ("out.png --eye left", 2, "are for records"),
     ],
 )

@@ -13,17 +13,20 @@ from PIL import Image
 from torch.utils.data import DataLoader
 
 import limbal
-from limbal.datasets import AugmentedDataset, RandomEdit, augment, folder, generate, generating
+from limbal.datasets import AugmentedDataset, RandomEdit, augment, augmenting, folder, generate, generating
 from limbal.datasets.captures import Capture
 from limbal.datasets.register import Register
 from limbal.datasets.variation import Spread, Variation
 from limbal.eye import sampling
 from limbal.eye.render import outlines, render
 from limbal.eye.sampling import sample
+from limbal.io.digests import file_digest
 from limbal.io.images import read_first
 from limbal.io.manifests import read_dataset
+from limbal.io.weights import shipped
 from limbal.jobs.parallel import Runner
 from limbal.recognition.matchers import GaborMatcher
+from limbal.recognition.unwrapping import unwrapper_named
 
 SMALL = {"identities": 3, "samples": 2, "seed": 4}
 GRID = {"pupil_ratio": "30,60"}
@@ -225,18 +228,86 @@ def test_nothing_of_the_user_s_is_overwritten(sources, generated, tmp_path):
 
     (output / "manifest.csv").write_text("with my notes")
     generate(output, **SMALL)
-    lost = max(output.glob("images/*/*"))
-    lost.unlink()
-    with pytest.raises(limbal.FileError, match="has been changed"):
-        generate(output, **SMALL)
     (output / "manifest.csv").rename(tmp_path / "manifest.csv")
     generate(output, **SMALL)
-    assert lost.exists() and table(output / "manifest.csv") == table(generated / "manifest.csv")
+    assert table(output / "manifest.csv") == table(generated / "manifest.csv")
 
     for _ in range(2):  # A refusal must not leave a job to carry on from.
         with pytest.raises(limbal.FileError, match="manifest.csv: already exists"):
             generate(tmp_path, **SMALL)
     assert (tmp_path / "manifest.csv").read_text() == "with my notes"
+
+
+def test_only_what_is_missing_is_written_again(sources, augmented, generated, tmp_path):
+    jobs = {
+        augmented: lambda output: augment(sources, output, vary=GRID, masks=True),
+        generated: lambda output: generate(output, **SMALL),
+    }
+    for whole, job in jobs.items():
+        output = shutil.copytree(whole, tmp_path / whole.name)
+        first, second, *_ = table(output / "manifest.csv")
+        for name in (first["mask"], second["path"], "manifest.csv"):
+            (output / name).write_text("corrected by hand")
+        expected = contents(output)
+        for name in (first["path"], second["mask"]):
+            (output / name).unlink()
+        job(output)
+        assert contents(output) == expected
+
+
+def test_a_picture_that_comes_out_otherwise_gets_its_new_row_unless_its_mask_would_not_fit(generated, tmp_path):
+    output = shutil.copytree(generated, tmp_path / "set")
+    journal, (row, *_) = output / ".limbal-job.jsonl", table(output / "manifest.csv")
+    text, entry = journal.read_text(), '"pupil_x": {}'.format
+    for name in (row["path"], "manifest.csv"):
+        (output / name).unlink()
+    journal.write_text(text.replace(entry(row["pupil_x"]), entry(float(row["pupil_x"]) + 5)))
+    with pytest.raises(limbal.FileError, match="cannot be made as it was"):
+        generate(output, **SMALL)
+    journal.write_text(text.replace(entry(row["pupil_x"]), entry(float(row["pupil_x"]) + 0.5)))
+    assert table(generate(output, **SMALL).manifest) == table(generated / "manifest.csv")
+
+
+def test_what_was_corrected_outlasts_a_change_of_its_source(sources, augmented, tmp_path):
+    data, output = shutil.copytree(sources, tmp_path / "data"), shutil.copytree(augmented, tmp_path / "out")
+    shutil.copy(data / "=1+1/L/é 1.png", data / "007/L/é 1.png")
+    for name in ("masks/007/L/é 1_0.png", "manifest.csv"):
+        (output / name).write_text("corrected by hand")
+        before = contents(output)
+        with pytest.raises(limbal.FileError, match=f"{name}: it has been changed"):
+            augment(data, output, vary=GRID, masks=True)
+        assert contents(output) == before
+        (output / name).unlink()
+
+
+def test_a_set_made_from_pseudonyms_holds_no_real_name(sources, tmp_path):
+    data = shutil.copytree(sources / "007", tmp_path / "Ann Smith")
+    (data / "bad.png").write_text("not a picture")
+    (tmp_path / "m.csv").write_text(f"path,subject,eye\nAnn Smith/bad.png,p1,R\n\n{data}/L/é 1.png,../aux,L\n")
+    summary = augment(tmp_path / "m.csv", tmp_path / "out", vary={"pupil_ratio": "50,99"}, masks=True)
+    assert summary.left_out[0].startswith("Ann Smith/bad.png: not an image")
+    assert [row["source"] for row in table(tmp_path / "out/failures.csv")] == ["p1/R/row1", "___aux/L/row2"]
+    (row,) = table(summary.manifest)
+    assert (row["path"], row["subject"], row["source"]) == ("images/___aux/L/row2_0.png", "../aux", "___aux/L/row2")
+    for name, content in contents(tmp_path / "out").items():
+        assert b"Smith" not in bytes(name) + content and bytes(tmp_path) not in content
+
+
+def test_a_job_carries_on_with_the_stages_and_names_of_release_0_1(tmp_path, monkeypatch):
+    segmenter = limbal.Segmenter(shipped("segmenter-1"))
+    output, options = tmp_path / "set", {"identities": 1, "samples": 1}
+    generate(output, **options, recogniser=limbal.Recogniser(GaborMatcher(), segmenter, unwrapper_named("ray-traced")))
+    with monkeypatch.context() as patch:
+        patch.setattr(augmenting, "manifest_of", lambda data, pattern: None)
+        augment(output, tmp_path / "more", per_image=1, segmenter=segmenter)
+    journal = output / ".limbal-job.jsonl"
+    journal.write_text(journal.read_text().replace(', "unwrapper": "ray-traced", "shuffled": false', ""))
+    before = contents(tmp_path)
+    for picture in tmp_path.rglob("*.png"):
+        picture.unlink()
+    generate(output, **options)
+    augment(output, tmp_path / "more", per_image=1)
+    assert contents(tmp_path) == before
 
 
 def test_starting_again_with_another_seed_leaves_no_eye_of_the_first(generated, tmp_path, limbal_command):
@@ -293,16 +364,19 @@ def test_a_batch_paints_each_eye_once_and_can_lift_several(tmp_path, monkeypatch
 
 def test_twins_poor_seeds_and_eyes_to_avoid_give_way(eye, tmp_path):
     limbal.Gallery(tmp_path / "real.db", create=True).enroll(eye(1, 1), "Ada")
-    decoders = {0: lambda: seed_of(0), 1: lambda: seed_of(0), 2: lambda: seed_of(2, scale=10.0), 3: lambda: seed_of(1)}
+    seeds = generating.seeds_of(0, file_digest(tmp_path / "real.db"))[:9]
+    eyes = dict(zip(seeds, [(0,), (0,), (2, 10.0), (1,), *zip(range(4, 9))], strict=True))
     summary = generate(
         tmp_path / "set",
         identities=2,
         samples=2,
-        decoder=lambda seed: decoders.get(seed, lambda: seed_of(seed))(),
+        decoder=lambda seed: seed_of(*eyes.get(seed, (0,))),
         avoid=tmp_path / "real.db",
     )
     twin, poor, avoided = summary.left_out[:3]
-    assert twin == "1: matches subject 0" and "iris_radius" in poor and "to avoid" in avoided and "Ada" not in avoided
+    assert twin == f"{seeds[1]}: matches subject {seeds[0]}" and "iris_radius" in poor and "to avoid" in avoided
+    assert table(tmp_path / "set/skipped.csv")[2] == {"seed": "", "error": "matches an eye in the gallery to avoid"}
+    assert f'"seed": {seeds[3]},' not in (tmp_path / "set/.limbal-job.jsonl").read_text().partition("\n")[2]
     entries = read_dataset(tmp_path / "set")
     assert {path.name for path in (tmp_path / "set/images").iterdir()} == {entry.subject for entry in entries}
     first, second = (limbal.read_image(entry.path) for entry in entries[:2])
@@ -310,6 +384,12 @@ def test_twins_poor_seeds_and_eyes_to_avoid_give_way(eye, tmp_path):
     assert table(summary.manifest)[0]["labels"] == "estimated"
     with pytest.raises(limbal.FileError, match="decoder"):
         generate(tmp_path / "set", identities=2, samples=2, decoder=lambda _: seed_of(1), avoid=tmp_path / "real.db")
+
+
+def test_a_gallery_to_avoid_shuffles_its_seed_s_own_eyes():
+    one, other = (np.array(generating.seeds_of(3, secret)) for secret in ("a", "b"))
+    assert np.array_equal(np.sort(one), np.arange(3_000_000, 4_000_000)) and (one == other).sum() < 10
+    assert np.diff(np.sort(one[:20])).min() > 10
 
 
 def test_a_generator_of_no_eyes_is_given_up(tmp_path, monkeypatch):

@@ -86,6 +86,18 @@ def test_where_the_segmenter_fails_the_mask_gives_the_crop(manifest, tmp_path):
     assert min(shares) < 0.1 and max(shares) > 0.25  # whole frames and crops
 
 
+def test_masks_of_classes_teach_the_same_as_masks_of_the_iris(manifest, tmp_path):
+    manifest.write_text("path,mask\n0.png,mask0.png\n")
+    (plain,) = FineTuningRecipe(manifest).examples
+    mask, (y, x) = new_look(0)[2], np.ogrid[-125:115, -150:170]
+    classes = np.where(mask, 2, np.where(np.hypot(x, y) < 0.8 * float(plain.iris.radius), 3, abs(y) < 30))
+    classes[np.hypot(x, y) > 1.3 * float(plain.hole.radius)] %= 3
+    limbal.write_image(tmp_path / "mask0.png", classes.astype(np.uint8), note="", force=True)
+    (example,) = FineTuningRecipe(manifest).examples
+    assert classes.max() == 3 and example.digest == plain.digest
+    assert all(map(torch.equal, *(each.draw(np.random.default_rng(0)) for each in (example, plain))))
+
+
 def test_a_run_resumes_exactly_but_not_on_changed_data(manifest, tmp_path, monkeypatch):
     def run(name, report=lambda step, loss: None):
         loop.train(FineTuningRecipe(manifest, steps=2, batch_size=2), tmp_path / name, report=report)

@@ -3,8 +3,10 @@
 import csv
 import os
 import shutil
+import sqlite3
+from contextlib import closing
 from io import BytesIO
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 from unicodedata import normalize
 
 import cv2
@@ -18,6 +20,8 @@ from limbal.evaluation import report
 from limbal.io.manifests import read_dataset
 from limbal.io.records import Record, encode_record, represent
 from limbal.io.weights import shipped
+from limbal.recognition import frontal
+from limbal.recognition.gallery_file import existing_database
 
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="needs links, pipes and names that are not UTF-8")
 
@@ -363,14 +367,88 @@ def test_a_place_that_cannot_be_written_is_refused_before_any_work(command, obst
         "measure IN --csv link.png --force",
         "edit IN --roll 5 -o a.png --mask link.png --force",
         "enroll link.png IN --subject ann",
+        "edit IN --roll 5 -o a-strip.png --force",
+        "edit IN --roll 5 -o hard.png --force",
+        "edit IN --roll 5 -o here/missing/../a-strip.png --force",
+        "convert IN -o link.png --force",
+        "measure set --csv set/manifest.csv --force",
+        "measure . --csv here/set/manifest.csv --force",
+        "measure IN --segmenter weights --csv weights --force",
+        "template IN --matcher weights -o weights --force",
+        "invert IN --weights weights -o weights --force",
     ],
 )
 def test_not_even_force_puts_something_else_in_an_input_s_place(line, run):
     put("a-strip.png")
+    put("set/1.png")
+    put("weights")
+    Path("set/manifest.csv").write_text("path,subject,eye\n1.png,ann,L\n")
     Path("link.png").symlink_to("a-strip.png")
+    Path("hard.png").hardlink_to("a-strip.png")
+    Path("here").symlink_to(".")
     before = files()
-    assert_one_line(run(line, "a-strip.png"), ".png: ")
+    assert_one_line(run(line, "a-strip.png"), "not a Limbal gallery" if "enroll" in line else "one of the inputs")
     assert files() == before
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        SINGLE["edit"] + " --mask out/mask.png",
+        SINGLE["convert"],
+        SINGLE["frontalize"],
+        "convert IN -o out/a.tif",
+        "invert IN -o out/a --picture out/a.png --method encoder",
+        "measure IN --csv out/a.csv --overlays out/overlays --masks out/masks",
+        MANY["augment"] + " --masks",
+    ],
+)
+def test_what_comes_from_a_private_image_is_private(line, run):
+    Path("eye.png").chmod(0o600)
+    assert run(line).status == 0
+    assert {path.stat().st_mode & 0o777 for path in files("out")} == {0o600}
+
+
+def test_overlays_masks_and_strips_among_the_eyes_are_not_enrolled(run):
+    put("eyes/ann/L/1.png")
+    for _ in range(2):
+        assert len(run("measure eyes --overlays eyes/overlays --masks eyes/masks --force --json").records) == 1
+    assert run("frontalize IN -o eyes/ann/L/2.png").status == 0
+    assert [Path(record["path"]).name for record in run(MANY["enroll"], "eyes").records] == ["1.png", "2.png"]
+    assert run("enroll out/gallery eyes/overlays/ann/L/1.png --subject ann").err.count("is an overlay") == 1
+
+
+def test_a_large_frame_is_frontalised_as_its_eye_alone_is_and_with_no_seam(small, monkeypatch):
+    image = np.pad(small(gaze=30), ((60, 200), (300, 60)), "edge")
+    image[:, :60] += np.arange(60, dtype=np.uint8) % 20  # something to line up
+    whole = limbal.frontalize(image)
+    lifted, lift = [], frontal.lift
+    monkeypatch.setattr(frontal, "lift", lambda pixels, found: lifted.append(pixels.numel()) or lift(pixels, found))
+    monkeypatch.setattr(frontal, "LEAST_REACH", 0)
+    part = limbal.frontalize(image)
+    assert lifted[0] < 0.6 * image.size and part.gaze == pytest.approx(whole.gaze, abs=2)
+    assert cv2.absdiff(part.image, whole.image).mean() < cv2.absdiff(image, whole.image).mean() / 3
+    monkeypatch.setattr(frontal, "LARGEST_WINDOW", lifted[0] - 1)
+    with pytest.raises(limbal.LimbalError, match="shrink the image"):
+        limbal.frontalize(image)
+
+
+def test_a_gallery_on_a_share_is_opened_by_its_whole_path(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    share = PureWindowsPath(r"\\server\share\50% a#b?.gallery")
+    Path(str(share)).touch()  # Here that is the name of an ordinary file.
+    with closing(sqlite3.connect(existing_database(share), uri=True)) as database:
+        assert database.execute("PRAGMA database_list").fetchone()[2] == str(tmp_path / str(share))
+
+
+def test_a_name_that_was_stored_with_a_no_break_space_is_the_same_subject(run, template):
+    with closing(sqlite3.connect("known.gallery")) as database, database:
+        database.execute("UPDATE templates SET subject = 'Ann\xa0Lee'")
+    shutil.copy("known.gallery", "copy.gallery")
+    assert limbal.Gallery("copy.gallery").remove("Ann\xa0Lee") == 1
+    for subject in ("Ann Lee", "Ann\u202fLee"):
+        limbal.Gallery("known.gallery").enroll(template, subject)
+    assert run("gallery list known.gallery").out == "Ann Lee: 1 template\n"
 
 
 @pytest.mark.parametrize(

@@ -1,12 +1,13 @@
 from io import StringIO
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 
 import numpy as np
 import pytest
 
 from limbal.errors import FileError, LimbalError
-from limbal.io.folders import find_images
+from limbal.io.folders import find_images, key_in
 from limbal.io.manifests import Entry, read_dataset, read_masks_manifest
+from limbal.io.outputs import relative_names
 from limbal.io.tables import print_table, write_table
 
 
@@ -76,6 +77,49 @@ def test_a_pattern_with_no_eye_never_makes_mates_of_left_and_right(tmp_path, pat
     touch(tmp_path, names.split())
     with pytest.raises(FileError, match="subject '1' seems to have both eyes"):
         read_dataset(tmp_path, pattern)
+
+
+@pytest.mark.parametrize(
+    ("names", "pattern"),
+    [
+        ("OS_1 OD_1", "{subject}/{eye}_*"),
+        ("eyeLeft1 eyeRight2", "{subject}/eye{eye}*"),
+        ("LE1 RE1", "{subject}/{eye}*"),
+        ("annl1 annr2", "{subject}/*{eye}?"),
+        ("001l 001r", "{subject}/*{eye}"),
+        ("LEFTEYE RIGHTEYE", "{subject}/{eye}*"),
+        ("imgL_3 imgR_1", "{subject}/img{eye}_*"),
+        ("r2_Leye r2_Reye", "{subject}/*_{eye}eye"),
+        ("links rechts", None),
+    ],
+)
+def test_both_eyes_in_one_folder_need_a_pattern_which_keeps_them_apart(tmp_path, names, pattern):
+    touch(tmp_path, [f"{subject}/{name}.png" for subject in ("7", "8") for name in names.split()])
+    with pytest.raises(FileError, match="subject '7' seems to have both eyes.*--pattern"):
+        read_dataset(tmp_path)
+    if pattern:
+        eyes = {entry.path.stem: entry.eye for entry in read_dataset(tmp_path, pattern)}
+        assert eyes == dict(zip(names.split(), "LR", strict=True))
+
+
+def test_names_that_only_hold_an_l_or_an_r_are_one_eye(tmp_path):
+    touch(tmp_path, [f"{who}/{name}.png" for who in ("carl", "carr") for name in ("near", "frontal", "bright", "low")])
+    assert {entry.identity for entry in read_dataset(tmp_path)} == {("carl", ""), ("carr", "")}
+
+
+def test_a_subject_is_the_same_with_any_kind_of_space(tmp_path):
+    names = ["Ann Lee", "Ann\xa0Lee", "Ann\u202fLee\xa0", "Ann \xa0Le\xade", "\u2060Ann\u3000Lee"]
+    touch(tmp_path, [f"{name}/L/1.png" for name in names])
+    write_table(tmp_path / "m.csv", ["path", "subject", "eye"], [(f"{name}/L/1.png", name, "L") for name in names])
+    for source in (tmp_path, tmp_path / "m.csv"):
+        assert [entry.subject for entry in read_dataset(source)] == ["Ann Lee"] * len(names)
+
+
+def test_files_on_several_drives_get_names_of_their_own():
+    files = [PureWindowsPath(name) for name in (r"C:\eyes\1.png", r"D:\eyes\1.png", r"\\server\share\eyes\1.png")]
+    names = [name.as_posix() for name in relative_names(files, [file.parent for file in files])]
+    assert names == ["C/eyes/1.png", "D/eyes/1.png", "server/share/eyes/1.png"]
+    assert key_in(files[0].parent, files[1]) == "D:/eyes/1.png"
 
 
 def test_a_manifest_at_any_depth_says_which_files_are_images(tmp_path):

@@ -16,7 +16,7 @@ from PIL import ImageOps
 
 import limbal
 from limbal.io import conversion
-from limbal.io.images import write_images
+from limbal.io.files import write_files
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's signals, limits and /dev/full")
 
@@ -149,7 +149,6 @@ def test_a_full_disk_leaves_nothing_and_the_same_command_works_later(limbal_comm
 
 
 def test_images_that_belong_together_are_written_all_or_none():
-    small, large = (np.random.default_rng(0).integers(0, 256, (side, side), np.uint8) for side in (4, 60))
     with files_of_at_most(2000), pytest.raises(limbal.FileError, match="b.png: cannot write"):
-        write_images({Path("a.png"): small, Path("b.png"): large, Path("c.png"): small}, note="")
+        write_files({Path("a.png"): bytes(16), Path("b.png"): bytes(3600), Path("c.png"): bytes(16)})
     assert list(Path().iterdir()) == [Path("in.png")]

@@ -73,6 +73,11 @@ def recogniser_from(matcher: str | None, segmenter: Path | None, unwrap: str | N
     )
 
 
+def stage_files(*stages: str | Path | None) -> list[Path]:
+    """The weight files among the options that choose stages, which no output may replace."""
+    return [Path(stage) for stage in stages if stage and Path(stage).is_file()]
+
+
 def show(record: Mapping[str, object], text: str, as_json: bool) -> None:
     """Print one result, for a program or for a person."""
     typer.echo(json.dumps(record, allow_nan=False) if as_json else text)

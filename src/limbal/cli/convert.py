@@ -1,3 +1,4 @@
+import math
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -24,6 +25,10 @@ def convert(
     encoding: Annotated[
         EncodingName | None, typer.Option(help="Of a record's image. [default: the source record's, or png]")
     ] = None,
+    ratio: Annotated[
+        float | None,
+        typer.Option("--compression-ratio", min=2, max=100, help="Write lossy JPEG 2000, at so many pixels to a byte."),
+    ] = None,
     eye: Annotated[EyeName | None, typer.Option(help="A record's label. [default: the source's, or unknown]")] = None,
     drop_note: Annotated[
         bool, typer.Option("--drop-note", help="Leave out the note that the image is synthetic or edited.")
@@ -31,12 +36,15 @@ def convert(
     segmenter: SegmenterFile = None,
     force: Force = False,
 ) -> None:
-    """Convert between image formats and ISO records. Those are of ISO/IEC 19794-6:2011.
+    """Convert between image formats and ISO records. Those are written as ISO/IEC 19794-6:2011.
 
     Example: limbal convert eye.png -o eye.iso --type masked --encoding jpeg2000 --eye left
     """
+    if ratio is not None and (math.isnan(ratio) or encoding not in (None, "jpeg2000")):
+        raise typer.BadParameter("--compression-ratio is a number, and goes with --encoding jpeg2000")
     from limbal.io.conversion import convert_to_image, convert_to_record
     from limbal.io.images import format_of
+    from limbal.io.outputs import check_outputs
     from limbal.io.records import ImageFormat, ImageType
 
     def locate(pixels: "np.ndarray") -> "IrisRegions":
@@ -47,19 +55,23 @@ def convert(
 
         return iris_regions(examine(to_tensor(pixels), Segmenter(segmenter)).found)
 
+    check_outputs([output], [image, segmenter], force)
     if format_of(output) == "ISO":
         convert_to_record(
             image,
             output,
             image_type=ImageType[image_type.upper()] if image_type else None,
             image_format=ImageFormat[encoding.upper()] if encoding else None,
+            ratio=ratio,
             eye=eye[0].upper() if eye else None,
             locate=locate,
             drop_note=drop_note,
             force=force,
         )
-    elif image_type or encoding or eye:
-        raise typer.BadParameter("--type, --encoding and --eye are for records: give --output the suffix .iso")
+    elif image_type or encoding or ratio or eye:
+        raise typer.BadParameter(
+            "--type, --encoding, --compression-ratio and --eye are for records: give --output the suffix .iso"
+        )
     else:
         convert_to_image(image, output, drop_note=drop_note, force=force)
     typer.echo(output)

@@ -76,7 +76,7 @@ def augment(
             turn=turn,
             masks=masks,
             pattern=pattern,
-            segmenter=Segmenter(segmenter),
+            segmenter=Segmenter(segmenter) if segmenter else None,
             runner=Runner(workers, scheduler, device),
             force=force,
         )

@@ -74,11 +74,11 @@ def edit(
     from limbal.editing.editor import Source
     from limbal.io.images import check_writable
     from limbal.io.outputs import check_outputs
+    from limbal.io.permissions import derived_from
 
     for path in filter(None, (output, mask)):
         check_writable(path, force)
-    if mask and image:
-        check_outputs([mask], [image], force)
+    check_outputs([output, mask], [image, weights, filters, segmenter], force)
     source: Source = seed or 0
     if image:
         source = limbal.Latent.load(image, weights) if inverted else limbal.read_image(image)
@@ -102,9 +102,10 @@ def edit(
             save_as=output,
         )
     note = EDITED if image else synthetic_note(seed or 0)
-    limbal.write_image(output, result.image, note=note, force=force)
-    if mask:
-        limbal.write_image(mask, result.mask, note=f"Mask. {note}", force=force)
+    with derived_from([image]):
+        limbal.write_image(output, result.image, note=note, force=force)
+        if mask:
+            limbal.write_image(mask, result.mask, note=f"Mask. {note}", force=force)
     measured = result.measured
     text = (
         f"{printable(str(output))}: pupil ratio {measured.pupil_ratio:.1f}, pupil radius {measured.pupil_radius:.1f}, "

@@ -3,9 +3,11 @@ from typing import Annotated
 
 import typer
 
-from limbal.cli.common import AsJson, Force, SegmenterFile, UnwrapName, printable, recogniser_from, show
+from limbal.cli.common import AsJson, Force, SegmenterFile, UnwrapName, printable, recogniser_from, show, stage_files
 from limbal.errors import naming
 from limbal.io.notes import EDITED
+
+NOTES = {"image": EDITED, "unseen": f"Mask. {EDITED}", "strip": f"Strip. {EDITED}", "strip_unseen": f"Mask. {EDITED}"}
 
 
 def frontalize(
@@ -24,18 +26,20 @@ def frontalize(
     Example: limbal frontalize sideways.png -o frontal.png
     """
     import limbal
-    from limbal.io.images import format_of, write_images
+    from limbal.io.files import write_files
+    from limbal.io.images import encode_image, format_of
     from limbal.io.outputs import check_outputs
+    from limbal.io.permissions import derived_from
 
-    paths = {"image": output}
-    for part in ("unseen", "strip", "strip_unseen"):
-        paths[part] = output.parent / f"{output.stem}-{part.replace('_', '-')}.png"
+    paths = {part: output.parent / f"{output.stem}-{part.replace('_', '-')}.png" for part in NOTES} | {"image": output}
     format_of(output, noted=True)
-    check_outputs(paths.values(), [image], force)
+    check_outputs(paths.values(), [image, *stage_files(segmenter, unwrap)], force)
     recogniser = recogniser_from(None, segmenter, unwrap)
     with naming(image):
         result = limbal.frontalize(limbal.read_image(image), recogniser=recogniser)
-    write_images({path: getattr(result, part) for part, path in paths.items()}, note=EDITED, force=force)
+    files = {path: encode_image(path, getattr(result, part), NOTES[part]) for part, path in paths.items()}
+    with derived_from([image]):
+        write_files(files, force=force)
     record = {part: str(path) for part, path in paths.items()}
     text = f"{printable(str(output))}: from gaze {result.gaze:.0f}°, vertical {result.gaze_vertical:.0f}°"
     show({**record, "gaze": result.gaze, "gaze_vertical": result.gaze_vertical}, text, as_json)

@@ -35,8 +35,9 @@ def invert(
     import limbal
     from limbal.io.images import format_of
     from limbal.io.outputs import check_outputs
+    from limbal.io.permissions import derived_from
 
-    check_outputs(filter(None, (output, picture)), [image], force)
+    check_outputs([output, picture], [image, weights, encoder, segmenter], force)
     if picture:
         format_of(picture, noted=True)
     with naming(image):
@@ -51,9 +52,10 @@ def invert(
             fit=fit or "stretch",
             segmenter=limbal.Segmenter(segmenter),
         )
-    result.latent.save(output, force=force)
-    if picture:
-        limbal.write_image(picture, result.image, note=f"{EDITED}: inverted", force=force)
+    with derived_from([image]):
+        result.latent.save(output, force=force)
+        if picture:
+            limbal.write_image(picture, result.image, note=f"{EDITED}: inverted", force=force)
     verdict = "the same eye" if result.match else "a likeness that does not match"
     text = f"{printable(str(output))}: {verdict}, at identity distance {result.identity_distance:.3f}"
     show({"path": str(output), "identity_distance": result.identity_distance, "match": result.match}, text, as_json)

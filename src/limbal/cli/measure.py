@@ -2,12 +2,17 @@ import sys
 from collections.abc import Mapping, Sequence
 from functools import partial
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from limbal.cli.common import AsJson, Force, SegmenterFile, Workers, complain, printable, show
 from limbal.errors import LimbalError
+from limbal.io.permissions import derived_from
+
+if TYPE_CHECKING:
+    from limbal.analysis.measurement import Assessment, MeasuringJob
+    from limbal.analysis.segmenter import Segmenter
 
 HEADINGS = {
     "pupil_radius": "pupil",
@@ -36,6 +41,7 @@ def measure(
     """
     from limbal.analysis.measurement import COLUMNS, MeasuringJob
     from limbal.analysis.segmenter import Segmenter
+    from limbal.io.folders import manifests_in
     from limbal.io.outputs import check_outputs, inside, picture_names
     from limbal.io.tables import write_table
     from limbal.jobs.parallel import run_each
@@ -46,8 +52,9 @@ def measure(
         MeasuringJob(path, overlays and inside(overlays, name), masks and inside(masks, name))
         for path, name in names.items()
     ]
-    check_outputs(filter(None, [csv, *(job.overlay for job in jobs), *(job.mask for job in jobs)]), names, force)
-    results = run_each(partial(MeasuringJob.run, segmenter=Segmenter(segmenter), force=force), jobs, workers)
+    sources = [*names, *manifests_in(paths)] if csv else [*names]
+    check_outputs([csv, *(job.overlay for job in jobs), *(job.mask for job in jobs)], [*sources, segmenter], force)
+    results = run_each(partial(_measured, segmenter=Segmenter(segmenter), force=force), jobs, workers)
     if not sys.stdout.isatty():  # on a terminal the rows show the progress, and a bar would tear them
         results = tracked(results, "Measuring", len(jobs))
 
@@ -74,9 +81,15 @@ def measure(
             show(record, _row(record, width), as_json)
             records.append(record | {"passed": int(record["passed"]), "failures": " ".join(record["failures"] or ())})
     if csv:
-        write_table(csv, list(records[0]), (record.values() for record in records), force=force)
+        with derived_from(sources):
+            write_table(csv, list(records[0]), (record.values() for record in records), force=force)
     if any(record["error"] for record in records):
         raise typer.Exit(1)
+
+
+def _measured(job: "MeasuringJob", segmenter: "Segmenter", force: bool) -> list["Assessment"]:
+    with derived_from([job.path]):
+        return job.run(segmenter, force)
 
 
 def _places(eyes: int) -> Sequence[str | None]:

@@ -3,7 +3,7 @@ from typing import Annotated
 
 import typer
 
-from limbal.cli.common import Force, MatcherName, SegmenterFile, UnwrapName, recogniser_from
+from limbal.cli.common import Force, MatcherName, SegmenterFile, UnwrapName, recogniser_from, stage_files
 
 
 def template(
@@ -20,5 +20,5 @@ def template(
     """
     from limbal.io.outputs import check_outputs
 
-    check_outputs([output], [image], force)
+    check_outputs([output], [image, *stage_files(matcher, segmenter, unwrap)], force)
     recogniser_from(matcher, segmenter, unwrap).template_of_file(image).save(output, force)

@@ -8,9 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from limbal.errors import FileError, LimbalError, naming
-from limbal.io.files import refuse_overwrite
 from limbal.io.images import format_of, read_first, read_representations, write_image
-from limbal.io.records import ImageFormat, ImageType, Record, Representation, represent, write_record
+from limbal.io.outputs import check_outputs
+from limbal.io.permissions import derived_from
+from limbal.io.records import ImageFormat, ImageType, Record, Representation, compressed, represent, write_record
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,17 +25,19 @@ class IrisRegions:
 
 
 Locate = Callable[[NDArray[np.uint8]], IrisRegions]
+_OF_THE_PIXELS = "image", "image_type", "qualities", "centre_x", "centre_y", "diameter"  # fields that a crop outdates
 
 
 def convert_to_image(source: Path, output: Path, *, drop_note: bool = False, force: bool = False) -> None:
     """Write an image, or a record's first, in the format of `output`'s suffix. Its note goes with it."""
     image_format = format_of(output)
-    refuse_overwrite(output, force)
+    check_outputs([output], [source], force)
     first = read_first(source)
     note = "" if drop_note else first.note
     if note and image_format == "BMP":
         raise _note_would_be_lost(source, "BMP")
-    write_image(output, first.image, note=note, force=force)
+    with derived_from([source]):
+        write_image(output, first.image, note=note, force=force)
 
 
 def convert_to_record(
@@ -43,6 +46,7 @@ def convert_to_record(
     *,
     image_type: ImageType | None = None,
     image_format: ImageFormat | None = None,
+    ratio: float | None = None,
     eye: str | None = None,
     locate: Locate | None = None,
     drop_note: bool = False,
@@ -50,21 +54,24 @@ def convert_to_record(
 ) -> None:
     """Write an image, or all of a record's, as a record. What is not given stays as it is in the source.
 
-    Cropping and masking need `locate`, to find the iris in an image.
+    Cropping and masking need `locate`, to find the iris in an image. A compression `ratio` gives lossy JPEG 2000.
     """
-    refuse_overwrite(output, force)
+    check_outputs([output], [source], force)
     originals = read_representations(source)
     if eye is not None and len(originals) > 1:
         raise FileError(f"{source}: the record holds {len(originals)} images, so one eye cannot be set for it")
     converted = []
     for original in originals:
-        encoding, note = image_format or original.image_format, "" if drop_note else original.note
+        encoding = ImageFormat.JPEG2000 if ratio else image_format or original.image_format
+        note = "" if drop_note else original.note
         if note and encoding == ImageFormat.RAW:
             raise _note_would_be_lost(source, "a raw image")
         with naming(source):
             retyped = _retyped(original, image_type or original.image_type, locate)
-        converted.append(replace(retyped, image_format=encoding, eye=original.eye if eye is None else eye, note=note))
-    write_record(output, Record(tuple(converted)), force=force)
+        result = replace(retyped, image_format=encoding, eye=original.eye if eye is None else eye, note=note)
+        converted.append(compressed(result, ratio) if ratio else result)
+    with derived_from([source]):
+        write_record(output, Record(tuple(converted)), force=force)
 
 
 def _retyped(original: Representation, image_type: ImageType, locate: Locate | None) -> Representation:
@@ -75,7 +82,8 @@ def _retyped(original: Representation, image_type: ImageType, locate: Locate | N
     if image_type < ImageType.CROPPED:
         return replace(original, image_type=represent(original.image, image_type=image_type).image_type)
     regions = vars(locate(original.image)) if locate else {}
-    return represent(original.image, image_type=image_type, **regions)
+    cut = represent(original.image, image_type=image_type, **regions)
+    return replace(original, **{name: getattr(cut, name) for name in _OF_THE_PIXELS})
 
 
 def _note_would_be_lost(source: Path, target: str) -> FileError:

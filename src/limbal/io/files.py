@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from limbal.errors import FileError
+from limbal.io.permissions import widest_mode
 
 
 @contextmanager
@@ -26,13 +27,13 @@ def file_errors(path: Path, action: str) -> Iterator[None]:
 def reading(path: Path) -> Iterator[BufferedReader]:
     """Open a file to be read. A pipe might never answer, and a device never end."""
     with file_errors(path, "read"):
-        _expect_file(path, "read")
+        _expect_file(path, "read", path.stat().st_mode)
         with path.open("rb") as stream:
             yield stream
 
 
-def _expect_file(path: Path, action: str) -> None:
-    if not stat.S_ISREG(mode := path.stat().st_mode):
+def _expect_file(path: Path, action: str, mode: int) -> None:
+    if not stat.S_ISREG(mode):
         raise FileError(f"{path}: cannot {action}: it is a {'folder' if stat.S_ISDIR(mode) else 'device or pipe'}")
 
 
@@ -45,14 +46,15 @@ def read_file(path: Path) -> bytes:
 def refuse_overwrite(path: Path, force: bool) -> None:
     """Raise the error that writing `path` would, so that a command can fail before its work."""
     with file_errors(path, "write"):
+        target = Path(os.path.realpath(path))  # as `writing` finds it, even by way of a folder that is missing
         try:
-            _expect_file(path, "write")
+            _expect_file(path, "write", target.stat().st_mode)
         except (FileNotFoundError, NotADirectoryError):
             pass
         else:
             if not force:
                 raise FileError(f"{path}: already exists; use --force to overwrite it")
-        parent = next(parent for parent in Path(os.path.realpath(path)).parents if parent.exists())
+        parent = next(parent for parent in target.parents if parent.exists())
         if not parent.is_dir():
             raise FileError(f"{path}: cannot write: {parent} is not a folder")
         if not os.access(parent, os.W_OK | os.X_OK):
@@ -63,15 +65,15 @@ def refuse_overwrite(path: Path, force: bool) -> None:
 def writing(path: Path, *, force: bool = False, private: bool = False) -> Iterator[BinaryIO]:
     """Open a stream that becomes `path` when the block ends without an error.
 
-    Missing folders are made. A `private` file can be read by its owner only, from its first byte, and one that
-    replaces another by no more people than that could.
+    Missing folders are made. From its first byte, a `private` file can be read by its owner only, and any other by no
+    more people than the file that it replaces, or those that it is `derived_from`.
     """
     refuse_overwrite(path, force)
     with file_errors(path, "write"):
         target = path.resolve()  # Write through a symbolic link, as a plain open does.
         target.parent.mkdir(parents=True, exist_ok=True)
         draft = target.with_name(f".limbal-{secrets.token_hex(8)}.part")
-        mode = 0o600 if private else target.stat().st_mode & 0o666 if target.exists() else 0o666
+        mode = 0o600 if private else widest_mode(target.parent) & (target.stat().st_mode if target.exists() else 0o666)
         try:
             with open(draft, "xb", opener=partial(os.open, mode=mode)) as stream:
                 yield stream

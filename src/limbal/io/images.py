@@ -2,17 +2,18 @@
 
 import logging
 from base64 import b64encode
-from collections.abc import Mapping
 from io import BytesIO
 from pathlib import Path
+from typing import BinaryIO
 
 import numpy as np
 from numpy.typing import NDArray
 
 from limbal.errors import FileError
 from limbal.io import records
-from limbal.io.files import reading, refuse_overwrite, write_files
-from limbal.io.pixels import as_image, decode, encode
+from limbal.io.files import reading, refuse_overwrite, write_file
+from limbal.io.pixels import as_image, decode, encode, is_lossy
+from limbal.io.record_layouts import MAGIC
 
 FORMATS = {
     ".png": "PNG",
@@ -46,28 +47,29 @@ def read_first(path: Path) -> records.Representation:
 def read_representations(path: Path) -> tuple[records.Representation, ...]:
     """Read all the images of a record, or a picture as if it were a record's only one."""
     with reading(path) as stream:
-        start = stream.read(len(records.MAGIC))
-        if not start:
-            raise FileError(f"{path}: the file is empty")
-        if start != records.MAGIC:
-            stream.seek(0)
-            image, note = decode(stream, path)
-            return (records.Representation(image, note=note),)
-    return records.read_record(path).representations
+        return decode_representations(stream, path)
+
+
+def decode_representations(stream: BinaryIO, path: Path) -> tuple[records.Representation, ...]:
+    """The same from a stream. `path` names it in errors."""
+    if not (start := stream.read(len(MAGIC))):
+        raise FileError(f"{path}: the file is empty")
+    if start == MAGIC:
+        return records.decode_record(path, start + stream.read()).representations
+    stream.seek(0)
+    image, note = decode(stream, path)
+    history = records.Compression.LOSSY if is_lossy(stream) else records.Compression.LOSSLESS
+    return (records.Representation(image, note=note, compression=history),)
 
 
 def write_image(path: str | Path, image: NDArray[np.uint8], *, note: str, force: bool = False) -> None:
     """Write an image in the format of the path's suffix, with `note`, such as "Edited by Limbal", in its metadata."""
-    write_images({Path(path): image}, note=note, force=force)
+    write_file(Path(path), encode_image(Path(path), image, note), force=force)
 
 
-def write_images(images: Mapping[Path, NDArray[np.uint8]], *, note: str, force: bool = False) -> None:
-    """Write images that belong together: all of them, or none if the disk is full."""
-    write_files({path: _encoded(path, as_image(image), note) for path, image in images.items()}, force=force)
-
-
-def _encoded(path: Path, image: NDArray[np.uint8], note: str) -> bytes:
-    format = format_of(path, noted=bool(note))
+def encode_image(path: Path, image: NDArray[np.uint8], note: str) -> bytes:
+    """What `write_image` would write."""
+    image, format = as_image(image), format_of(path, noted=bool(note))
     if format == "ISO":
         return records.encode_record(path, records.Record((records.represent(image),)), note)
     if format == "JPEG" and max(image.shape) > LONGEST_JPEG:

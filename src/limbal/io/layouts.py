@@ -1,11 +1,13 @@
 """What the paths in a folder say about subjects and eyes."""
 
 import re
+from collections import defaultdict
 from pathlib import Path
 
 from limbal.errors import FileError, LimbalError
+from limbal.io.labels import EYES, sides_in
 
-_FIELDS = {"subject": "[^/]+?", "eye": "left|right|l|r", "session": "[^/]+?", "gaze": r"[-+]?\d+(?:\.\d+)?"}
+_FIELDS = {"subject": "[^/]+?", "eye": "|".join(EYES), "session": "[^/]+?", "gaze": r"[-+]?\d+(?:\.\d+)?"}
 _WILDCARDS = {"**/": "(?:[^/]+/)*", "*": "[^/]*?", "?": "[^/]"}
 
 # Layouts that keep a subject's eyes apart. They may all lie under one further folder.
@@ -15,10 +17,9 @@ _USUAL = (
     "**/{subject}/{session}/{subject}_{session}_*",  # CASIA v1, which has one eye of each subject
 )
 _NOTRE_DAME = re.compile(r"(^|/)\d{5}d\d+\.\w+$")
-_SIDE = re.compile(r"(?<![a-z])(?:left|right|[lr](?![a-z]))", re.IGNORECASE)
 _NOT_A_SUBJECT = re.compile(
-    r"(l|r|left|right|train|training|test|testing|val|valid|validation|gallery|probe|enrol+(ment)?|reference|query"
-    r"|image|img|mask|data|raw|real|fake|live|synthetic|session|day|batch|part|fold)s?"
+    r"(l|r|left|right|os|od|train|training|test|testing|val|valid|validation|gallery|probe|enrol+(ment)?|reference"
+    r"|query|image|img|mask|data|raw|real|fake|live|synthetic|session|day|batch|part|fold)s?"
     r"|(session|day|batch|part|fold)[-_ ]?\d+",
     re.IGNORECASE,
 )
@@ -86,11 +87,15 @@ def _match_identity_folders(folder: Path, keys: list[str]) -> list[re.Match[str]
 
 def _refuse_both_eyes(folder: Path, matches: list[re.Match[str]]) -> None:
     """With no {eye} a subject is one iris, and its left and right would count as mates."""
-    sides: dict[str, str] = {}
+    seen: dict[tuple[str, str], dict[str, str]] = defaultdict(dict)  # a path for each side, by subject and wording
     for match in matches:
-        side = _SIDE.search(f"{match.string[: match.start('subject')]}/{match.string[match.end('subject') :]}")
-        if side and sides.setdefault(match["subject"], side[0][0].upper()) != side[0][0].upper():
-            raise _no_identities(folder, f"subject {match['subject']!r} seems to have both eyes")
+        key, subject = match.string, match["subject"]
+        rest = f"{key[: match.start('subject')]}/{key[match.end('subject') :]}".removesuffix(Path(key).suffix)
+        for wording, side in sides_in(rest).items():
+            (paths := seen[subject, wording]).setdefault(side, key)
+            if len(paths) > 1:
+                both = " and ".join(paths.values())
+                raise _no_identities(folder, f"subject {subject!r} seems to have both eyes, as in {both}")
 
 
 def _no_identities(folder: Path, reason: str) -> FileError:

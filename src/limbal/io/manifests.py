@@ -1,20 +1,23 @@
 """Data sets: images with their identities, from a CSV manifest or a folder."""
 
 import math
+import re
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from os.path import normpath
 from pathlib import Path
-from unicodedata import normalize
 
 from limbal.errors import FileError
 from limbal.io.files import file_errors
-from limbal.io.folders import MANIFEST, MANIFEST_COLUMNS, SUFFIXES, find_images
+from limbal.io.folders import MANIFEST, MANIFEST_COLUMNS, SUFFIXES, find_images, key_in
+from limbal.io.labels import EYES, canonical
 from limbal.io.layouts import parse_paths
 from limbal.io.tables import OtherTableError, file_in, read_table
 
-_EYES = {"l": "L", "left": "L", "os": "L", "r": "R", "right": "R", "od": "R", "": ""}
+_EYES = EYES | {"": ""}
+_RESERVED = re.compile(r"^(con|prn|aux|nul|com\d|lpt\d)$", re.IGNORECASE)  # by Windows
+_LONGEST_FOLDER = 60  # characters, of up to 4 bytes each
 
 
 @dataclass(frozen=True)
@@ -46,6 +49,23 @@ def read_dataset(source: Path, pattern: str | None = None) -> list[Entry]:
         return _read_manifest(source)
 
 
+def manifest_of(source: Path, pattern: str | None = None) -> Path | None:
+    """The manifest that gives a data set its identities, unless its paths do."""
+    if source.is_dir():
+        return source / MANIFEST if pattern is None and (source / MANIFEST).is_file() else None
+    return None if source.suffix.lower() in SUFFIXES else source
+
+
+def row_label(entry: Entry, row: int) -> str:
+    """A name for an image that tells its identity and its manifest's row, from 1, and that any system takes as a path.
+
+    >>> row_label(Entry(Path("/data/Ann Smith/L/0.png"), "", "../p 7", "L"), 3)
+    '___p_7/L/row3'
+    """
+    subject = _RESERVED.sub(r"\g<0>_", re.sub(r"^-|[^\w-]", "_", entry.subject)[:_LONGEST_FOLDER])
+    return "/".join(filter(None, (subject, entry.eye, f"row{row}")))
+
+
 def read_masks_manifest(source: Path) -> list[tuple[Path, Path]]:
     """List the (image, mask) pairs of a CSV file with the columns `path,mask`."""
     return [
@@ -61,14 +81,14 @@ def listed_identities(folder: Path) -> set[tuple[str, str]]:
         for manifest in folder.rglob(MANIFEST):
             with suppress(OtherTableError):
                 rows += [row for _, row in read_table(manifest, MANIFEST_COLUMNS) if row["subject"]]
-    return {(normalize("NFC", row["subject"]), _EYES.get(row["eye"].lower(), row["eye"])) for row in rows}
+    return {(canonical(row["subject"]), _EYES.get(row["eye"].lower(), row["eye"])) for row in rows}
 
 
 def _read_folder(folder: Path, pattern: str | None) -> list[Entry]:
-    if pattern is None and (folder / MANIFEST).is_file():
-        return _read_manifest(folder / MANIFEST)
+    if manifest := manifest_of(folder, pattern):
+        return _read_manifest(manifest)
     paths = find_images([folder])
-    keys = [path.relative_to(folder).as_posix() for path in paths]
+    keys = [key_in(folder, path) for path in paths]
     fields = parse_paths(folder, keys, pattern)
     return [_entry(path, key, row, str(path)) for path, key, row in zip(paths, keys, fields, strict=True)]
 
@@ -78,7 +98,7 @@ def _read_manifest(source: Path) -> list[Entry]:
     lines: dict[str, int] = {}
     for line, row in read_table(source, MANIFEST_COLUMNS, ("session", "gaze")):
         path = _file(source, line, row, "path")
-        key = (path.relative_to(source.parent) if path.is_relative_to(source.parent) else path).as_posix()
+        key = key_in(source.parent, path)
         if (first := lines.setdefault(normpath(path.absolute()), line)) != line:
             raise FileError(f"{source}: line {line}: {key} is already on line {first}")
         entries.append(_entry(path, key, row, f"{source}: line {line}"))
@@ -96,14 +116,13 @@ def _file(source: Path, line: int, row: dict[str, str], column: str) -> Path:
 
 
 def _entry(path: Path, key: str, row: dict[str, str], place: str) -> Entry:
-    if not row["subject"]:
+    if not (subject := canonical(row["subject"])):
         raise FileError(f"{place}: the subject is empty")
     eye = _EYES.get(row.get("eye", "").lower())
     if eye is None:
         raise FileError(f"{place}: expected the eye as L, R, left, right or an empty cell, got {row['eye']!r}")
     gaze = _degrees(row["gaze"], place) if row.get("gaze") else None
-    subject = normalize("NFC", row["subject"])  # macOS spells accents another way, which would split a subject in two.
-    return Entry(path, key, subject, eye, row.get("session") or None, gaze)
+    return Entry(path, key, subject, eye, canonical(row.get("session", "")) or None, gaze)
 
 
 def _degrees(text: str, place: str) -> float:

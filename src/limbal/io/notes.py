@@ -1,11 +1,18 @@
 """The note in an image's metadata, which says that it is synthetic or edited."""
 
 import re
+from contextlib import suppress
+from pathlib import Path
+
+from limbal.errors import FileError
+from limbal.io.files import reading
 
 EDITED = "Edited by Limbal"
 
 _WORD = re.compile(r"\b(synthetic|edited)\b", re.IGNORECASE)
 _REACH = 500  # characters kept on each side of that word, so that every format can hold the note
+_BY_PRODUCT = re.compile(rb"(Overlay|Mask|Strip)\. (Edited|Synthetic: generated) by Limbal")
+_HEADER = 1024  # bytes, within which each format that Limbal writes has its note
 
 
 def synthetic_note(seed: int) -> str:
@@ -16,3 +23,10 @@ def note_in(comment: str) -> str:
     """A comment that calls the image synthetic or edited. Others, such as an encoder's name, are no note."""
     word = _WORD.search(comment)
     return comment[max(0, word.start() - _REACH) : word.end() + _REACH] if word else ""
+
+
+def is_by_product(path: Path) -> bool:
+    """Whether a file's note calls it one of Limbal's overlays, masks or strips, which are not images of an eye."""
+    with suppress(FileError), reading(path) as stream:  # One that cannot be opened is reported when it is read.
+        return bool(_BY_PRODUCT.search(stream.read(_HEADER)))
+    return False

@@ -14,6 +14,7 @@ from PIL import ExifTags, Image, ImageFile, ImageOps, PngImagePlugin, TiffImageP
 
 from limbal.errors import FileError, LimbalError
 from limbal.io.depth import STRAY, to_8_bits
+from limbal.io.foreign import refuse_foreign
 from limbal.io.notes import note_in
 
 MAX_PIXELS = 64_000_000
@@ -22,6 +23,7 @@ TOO_LARGE = f"the image is above the limit of {MAX_PIXELS // 1_000_000} megapixe
 # Pillow decodes EPS by running Ghostscript, and an IPTC file can wrap an EPS one.
 _UNSAFE_FORMATS = {"EPS", "IPTC"}
 _DEEP_COLOUR_FORMATS = {"PNG", "TIFF", "PPM", "JPEG2000"}
+_HEADERS = 1 << 16  # bytes, within which a file says how it is compressed
 _NATIVE_ORDER = {"F;32BF": "F;32NF", "I;16BS": "I;16NS", "I;32BS": "I;32NS"}
 
 
@@ -35,10 +37,8 @@ def as_image(array: object) -> NDArray[np.uint8]:
 
 def decode(stream: BinaryIO, path: Path, *, limit: int = MAX_PIXELS) -> tuple[NDArray[np.uint8], str]:
     """Decode a picture of at most `limit` pixels as a viewer shows it, and its note. `path` names it in errors."""
-    Image.init()
-    formats = [name for name in Image.ID if name not in _UNSAFE_FORMATS]
     try:
-        with warnings.catch_warnings(action="ignore"), Image.open(stream, formats=formats) as picture:
+        with warnings.catch_warnings(action="ignore"), Image.open(stream, formats=_safe_formats()) as picture:
             if picture.width * picture.height > limit:
                 raise Image.DecompressionBombError
             note = note_in(_comment(picture, stream))
@@ -54,9 +54,28 @@ def decode(stream: BinaryIO, path: Path, *, limit: int = MAX_PIXELS) -> tuple[ND
     except Image.DecompressionBombError as error:
         raise FileError(f"{path}: {TOO_LARGE}") from error
     except UnidentifiedImageError as error:
+        refuse_foreign(stream, path)
         raise FileError(f"{path}: not an image in a known format, or its header is damaged") from error
     except Exception as error:  # Pillow's decoders raise a dozen kinds, from SyntaxError to struct.error.
         raise FileError(f"{path}: the image is damaged or cut off: {error}") from error
+
+
+def is_lossy(stream: BinaryIO) -> bool:
+    """Whether a picture that has been decoded says that its compression lost something."""
+    stream.seek(0)
+    start = stream.read(_HEADERS)
+    with warnings.catch_warnings(action="ignore"), Image.open(stream, formats=_safe_formats()) as picture:
+        if picture.format == "JPEG2000":  # The last of the COD segment's fixed fields is 0 for the 9/7 wavelet.
+            style = re.search(rb"\xff\x52.{11}(.)", start.partition(b"\xff\x4f\xff\x51")[2], re.DOTALL)
+            return bool(style and style[1] == b"\0")
+        if picture.format == "WEBP":
+            return b"VP8L" not in start
+        return picture.format in ("JPEG", "MPO", "AVIF") or "jpeg" in str(picture.info.get("compression"))
+
+
+def _safe_formats() -> list[str]:
+    Image.init()
+    return [name for name in Image.ID if name not in _UNSAFE_FORMATS]
 
 
 def _prepare_for_libtiff(picture: Any, stream: BinaryIO) -> None:
@@ -114,8 +133,11 @@ def _with_low_bits(picture: Image.Image, stream: BinaryIO) -> Image.Image:
     return Image.merge("LA", [Image.fromarray(to_8_bits(values)), picture.convert("RGBA").getchannel("A")])
 
 
-def encode(image: NDArray[np.uint8], format: str, note: str = "") -> bytes:
-    """Encode an image, with `note` in its metadata. Only JPEG loses anything, and only BMP has no metadata."""
+def encode(image: NDArray[np.uint8], format: str, note: str = "", *, ratio: float | None = None) -> bytes:
+    """Encode an image, with `note` in its metadata, for which only BMP has no place.
+
+    Only JPEG loses anything, and JPEG 2000 if it is given a compression `ratio`.
+    """
     comment = note.encode()
     if format == "PGM":  # Pillow writes no comments in this format.
         comments = b"".join(b"# %s\n" % line for line in comment.splitlines())
@@ -127,7 +149,7 @@ def encode(image: NDArray[np.uint8], format: str, note: str = "") -> bytes:
         "PNG": {"pnginfo": text, "compress_level": 1, "compress_type": zlib.Z_RLE},
         "TIFF": {"description": comment},
         "JPEG": {"comment": comment, "quality": 98},
-        "JPEG2000": {"comment": comment, "irreversible": False},
+        "JPEG2000": {"comment": comment, "irreversible": bool(ratio), "quality_layers": ratio and [ratio]},
         "BMP": {},
     }
     stream = BytesIO()

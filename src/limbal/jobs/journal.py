@@ -16,7 +16,7 @@ from torch import nn
 
 from limbal.errors import FileError
 from limbal.io.digests import short_digest
-from limbal.io.files import file_errors, refuse_overwrite
+from limbal.io.files import file_errors, reading, refuse_overwrite
 
 VERSION = 1
 NAME = ".limbal-job.jsonl"
@@ -143,6 +143,13 @@ class Journal:
 
     def damaged(self) -> FileError:
         return FileError(f"{self.path}: the record of the job is damaged; {START_AGAIN}")
+
+
+def settings_in(folder: str | Path, name: str = NAME) -> dict[str, Any]:
+    """The settings of the job that a folder holds. There are none if it holds none, or `Journal` will refuse it."""
+    with suppress(FileError, KeyError, TypeError, ValueError), reading(Path(folder, name)) as lines:
+        return dict(json.loads(lines.readline())["settings"])
+    return {}
 
 
 def described(stage: object) -> str:

@@ -1,20 +1,23 @@
 """The SQLite file behind a gallery. Every use is one transaction, so threads and processes can share the file."""
 
+import os
 import sqlite3
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
-from pathlib import Path
+from pathlib import Path, PurePath
 from stat import S_ISREG
 from threading import Lock
 from unicodedata import normalize
+from urllib.parse import quote
 from zlib import crc32
 
 import numpy as np
 
 from limbal.errors import FileError, LimbalError
 from limbal.io.files import file_errors, refuse_overwrite
+from limbal.io.labels import canonical
 from limbal.recognition.gallery_snapshot import Snapshot, read_snapshot
 from limbal.recognition.pipeline import Pipeline
 
@@ -50,13 +53,13 @@ class Label:
     image: str = ""
 
     def __post_init__(self) -> None:
-        if not (isinstance(self.subject, str) and self.subject.strip()):
+        if not (isinstance(self.subject, str) and canonical(self.subject).strip()):
             raise LimbalError(f"expected the subject as text that is not blank, got {self.subject!r}")
         if self.eye not in ("L", "R", ""):
             raise LimbalError(f"expected the eye as 'L', 'R' or '', got {self.eye!r}")
 
     def row(self) -> tuple[str, str, str]:
-        return _stored(self.subject), self.eye, _stored(self.image)
+        return canonical(_stored(self.subject)), self.eye, _stored(self.image)
 
 
 @dataclass(frozen=True)
@@ -72,7 +75,7 @@ class GalleryFile:
     def __init__(self, path: str | Path, *, create: Pipeline | None = None) -> None:
         self.path = Path(path)
         self._loaded: tuple[int, np.ndarray, np.ndarray] | None = None  # revision, features, ids
-        self._loading, self._is_sound = Lock(), False
+        self._loading, self._is_sound, self._is_respelt = Lock(), False, False
         self.is_new = create is not None and self._create(create)
         with self._connection() as database:
             database.execute("BEGIN")
@@ -113,7 +116,7 @@ class GalleryFile:
         """Why the label may be a mistake: the content has another identity, or the name has other content."""
         values = *label.row(), digest
         with self._transaction() as database:
-            query = "SELECT subject, eye FROM templates WHERE digest = ? AND (subject, eye) != (?, ?)"
+            query = "SELECT subject, eye FROM templates WHERE digest = ? AND (canonical(subject), eye) != (?, ?)"
             if other := database.execute(query, (digest, *values[:2])).fetchone():
                 return f"the same file is also enrolled as {other[0]!r} {other[1]}".rstrip()
             query = "SELECT 1 FROM templates WHERE subject = ? AND eye = ? AND image = ? AND digest != ?"
@@ -195,8 +198,14 @@ class GalleryFile:
                 raise FileError(f"{self.path}: the gallery's pipeline has changed since it was opened; open it again")
             if write:
                 self._check_structure(database)
+            if write and not self._is_respelt:  # Release 0.1 stored a name's spaces as they were typed.
+                misspelt = "SELECT id FROM templates WHERE subject != canonical(subject)"  # reads only the index
+                database.execute(
+                    f"UPDATE OR REPLACE templates SET subject = canonical(subject) WHERE id IN ({misspelt})"
+                )
             yield database
             database.commit()
+            self._is_respelt |= write
 
     def _recorded(self, database: sqlite3.Connection) -> Pipeline:
         """The pipeline in the file, once that is known to be a gallery."""
@@ -220,8 +229,9 @@ class GalleryFile:
             if not S_ISREG(self.path.stat().st_mode):
                 raise FileError(f"{self.path}: not a Limbal gallery")
         try:
-            uri = f"{self.path.absolute().as_uri()}?mode=rw"
+            uri = existing_database(self.path.absolute())
             with closing(sqlite3.connect(uri, PATIENCE, isolation_level=None, uri=True)) as database:
+                database.create_function("canonical", 1, canonical, deterministic=True)
                 database.execute("PRAGMA secure_delete = ON")
                 yield database
         except sqlite3.Error as error:
@@ -231,6 +241,11 @@ class GalleryFile:
             if code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_ERROR):
                 raise self.damaged() from error
             raise FileError(f"{self.path}: cannot use the gallery: {error}") from error
+
+
+def existing_database(path: PurePath) -> str:
+    """SQLite's URI for a file that it must not create. Separators are escaped, or a share's server would be a host."""
+    return f"file:{quote(os.fsencode(path), safe='')}?mode=rw"
 
 
 def _stored(text: str) -> str:

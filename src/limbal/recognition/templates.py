@@ -11,6 +11,7 @@ from limbal.errors import FileError, LimbalError
 from limbal.io.files import reading, write_file
 from limbal.io.images import read_image
 from limbal.io.notebook import card
+from limbal.io.notes import is_by_product
 from limbal.recognition.pictures import features_picture
 from limbal.recognition.pipeline import Pipeline
 
@@ -97,4 +98,6 @@ def is_template(path: Path) -> bool:
 
 def read_source(path: str | Path) -> np.ndarray | Template:
     """Read an image or a template, whichever the file holds."""
+    if is_by_product(Path(path)):
+        raise FileError(f"{path}: this is an overlay, a mask or a strip; give the image that it was made from")
     return Template.load(path) if is_template(Path(path)) else read_image(path)

@@ -16,11 +16,10 @@ from limbal.editing.decoders import Decoder
 from limbal.editing.editor import Editor
 from limbal.editing.scene_decoder import SceneDecoder
 from limbal.editing.stylegan.decoder import StyleGANDecoder
-from limbal.errors import FileError, LimbalError, naming
+from limbal.errors import LimbalError, naming
 from limbal.eye.sampling import sample
-from limbal.io import records
+from limbal.io.images import decode_representations
 from limbal.io.notes import EDITED, synthetic_note
-from limbal.io.pixels import decode
 
 WIDTH, HEIGHT = 640, 480  # an image of more pixels than this would make the sliders slow
 AMPLE_RADIUS = 110.0  # pixels; an iris is not shrunk below this
@@ -69,11 +68,8 @@ def generated(decoder: str, seed: int, capture: int = 0, gaze: float = 0.0) -> S
 
 def uploaded(name: str, data: bytes) -> Source:
     """The eye in a file's bytes. `name` is only a label."""
-    if not data:
-        raise FileError(f"{name}: the file is empty")
-    if data.startswith(records.MAGIC):
-        raise FileError(f"{name}: the studio opens pictures; take this record's out with `limbal convert`")
-    image, note = decode(BytesIO(data), Path(name))
+    first, *_ = decode_representations(BytesIO(data), Path(name))
+    image, note = first.image, first.note
     with naming(name):
         copy = working_copy(image)
         editor = Editor(copy)

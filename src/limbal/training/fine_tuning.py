@@ -27,6 +27,7 @@ from limbal.io.digests import short_digest
 from limbal.io.files import read_file
 from limbal.io.images import read_image
 from limbal.io.manifests import read_masks_manifest
+from limbal.io.masks import IrisClass, iris_class_of, read_mask, visible_iris
 from limbal.io.weights import shipped
 from limbal.jobs.progress import tracked
 from limbal.training.degradations import expose
@@ -36,7 +37,6 @@ from limbal.training.segmenter import SegmenterRecipe, product_loss
 
 RATE = 5e-4
 CROP_SHARE = 0.7  # of the user's examples; the rest are whole frames
-WHITE = 0.55  # of a mask's brightest grey
 HIDING = [Channel.PUPIL, Channel.LASH, Channel.GLINT]  # the maps that are 0 on iris texture; the others are 1
 
 
@@ -58,7 +58,8 @@ class FineTuningRecipe(Recipe):
     def examples(self) -> list["Example"]:
         """Every pair, read and checked before the first step."""
         pairs, segmenter = read_masks_manifest(self.manifest), Segmenter(self.start)
-        return [Example.of(image, mask, segmenter) for image, mask in tracked(pairs, "Checking masks")]
+        classes = iris_class_of(mask for _, mask in pairs)
+        return [Example.of(image, mask, segmenter, classes) for image, mask in tracked(pairs, "Checking masks")]
 
     @property
     def settings(self) -> dict[str, Any]:
@@ -101,25 +102,26 @@ class Example:
 
     image: Path
     mask: Path
+    classes: IrisClass | None
     digest: bytes
     hull: np.ndarray  # (n, 2): the corners of the mask's convex hull
     iris: Ellipse
     hole: Ellipse  # the largest circle that fits in the mask's pupil
 
     @classmethod
-    def of(cls, image_file: Path, mask_file: Path, segmenter: Segmenter) -> "Example":
-        image, mask = read_pair(image_file, mask_file)
+    def of(cls, image_file: Path, mask_file: Path, segmenter: Segmenter, classes: IrisClass | None = None) -> "Example":
+        image, mask = read_pair(image_file, mask_file, classes)
         _, pieces, sizes, _ = cv2.connectedComponentsWithStats(mask)
         areas = sizes[1:, cv2.CC_STAT_AREA]
         without_specks = np.isin(pieces, 1 + np.flatnonzero(areas > 0.05 * areas.max())).astype(np.uint8)
         hull = cv2.convexHull(cv2.findNonZero(without_specks))[:, 0]
         iris = _limbus(image, mask, hull, segmenter)
         digest = sha256(str(image.shape).encode() + image.tobytes() + mask.tobytes()).digest()
-        return cls(image_file, mask_file, digest, hull, iris, _hole(mask, hull, iris))
+        return cls(image_file, mask_file, classes, digest, hull, iris, _hole(mask, hull, iris))
 
     def draw(self, rng: Generator) -> tuple[Tensor, ...]:
         """A crop or a whole frame, its mask, and where that mask proves each map to be 1 and to be 0."""
-        image, mask = map(to_tensor, read_pair(self.image, self.mask))
+        image, mask = map(to_tensor, read_pair(self.image, self.mask, self.classes))
         height, width = image.shape
         if rng.random() < CROP_SHARE:
             centre, pitch, play = self.iris.centre.numpy(), 2 * CROP_REACH * float(self.iris.radius) / CROP_SIZE, 1
@@ -143,15 +145,15 @@ class Example:
         return tuple(column.flip(-1) for column in columns) if rng.random() < 0.5 else columns
 
 
-def read_pair(image_file: Path, mask_file: Path) -> tuple[np.ndarray, np.ndarray]:
+def read_pair(image_file: Path, mask_file: Path, classes: IrisClass | None = None) -> tuple[np.ndarray, np.ndarray]:
     """An image, and its mask as 0 and 1."""
-    image, greys = read_image(image_file), read_image(mask_file)
+    image, greys = read_image(image_file), read_mask(mask_file)
     if greys.shape != image.shape:
         got, expected = (f"{each.shape[1]}×{each.shape[0]}" for each in (greys, image))
         raise FileError(f"{mask_file}: the mask is {got} pixels, and its image {image_file} is {expected}")
-    mask = greys > WHITE * greys.max()
+    mask = visible_iris(greys, classes)
     if not mask.any():
-        raise FileError(f"{mask_file}: the mask is empty; it must be white on the visible iris")
+        raise FileError(f"{mask_file}: the mask is empty; the visible iris must be white, or have its class")
     if mask[[0, 0, -1, -1], [0, -1, 0, -1]].all():
         raise FileError(f"{mask_file}: the mask is white in every corner; it must be white on the visible iris only")
     return image, mask.astype(np.uint8)
