@@ -418,6 +418,13 @@ def test_overlays_masks_and_strips_among_the_eyes_are_not_enrolled(run):
     assert run("enroll out/gallery eyes/overlays/ann/L/1.png --subject ann").err.count("is an overlay") == 1
 
 
+def test_one_subject_s_folder_of_both_eyes_is_not_enrolled_as_one_eye(run):
+    for name in ("ann/OS_1.png", "ann/OD_1.png"):
+        put(name)
+    result = run("enroll gallery ann --subject ann --eye L")
+    assert result.status == 2 and "OD_1.png and OS_1.png" in result.err and not Path("gallery").exists()
+
+
 def test_a_large_frame_is_frontalised_as_its_eye_alone_is_and_with_no_seam(small, monkeypatch):
     image = np.pad(small(gaze=30), ((60, 200), (300, 60)), "edge")
     image[:, :60] += np.arange(60, dtype=np.uint8) % 20  # something to line up

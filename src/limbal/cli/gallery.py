@@ -156,7 +156,8 @@ def remove(
 
 
 def _entries(data: list[Path], subject: str | None, eye: Side | None, pattern: str | None) -> list["Entry"]:
-    from limbal.io.folders import SUFFIXES, find_images
+    from limbal.io.folders import SUFFIXES, find_images, key_in
+    from limbal.io.labels import both_eyes
     from limbal.io.manifests import Entry, listed_identities, read_dataset
     from limbal.recognition.templates import is_template
 
@@ -171,6 +172,11 @@ def _entries(data: list[Path], subject: str | None, eye: Side | None, pattern: s
         if (count := len(listed_identities(folder))) > 1:
             raise typer.BadParameter(
                 f"--subject is for one iris, and {printable(str(folder))} has a manifest of {count}"
+            )
+        keys = [key_in(folder, path) for path in paths if path.is_relative_to(folder)]
+        if eye and not count and (both := both_eyes(dict(zip(keys, keys, strict=True)))):
+            raise typer.BadParameter(
+                printable(f"--eye is for one iris, and {folder} has {both}; give --pattern, or each eye's files")
             )
     return [Entry(path, path.as_posix(), subject, eye[0].upper() if eye else "") for path in paths]
 

@@ -2,6 +2,8 @@
 
 import re
 from collections import defaultdict
+from collections.abc import Mapping
+from pathlib import PurePath
 from unicodedata import normalize
 
 # The longer first, which is how a pattern must try them. OS and OD are oculus sinister and dexter.
@@ -25,12 +27,21 @@ def canonical(name: str) -> str:
     return normalize("NFC", _SPACES.sub(" ", _INVISIBLE.sub("", name)).strip(" "))
 
 
-def sides_in(path: str) -> dict[str, str]:
+def both_eyes(names: Mapping[str, str]) -> str | None:
+    """Two paths that seem to be of a left and a right eye, if there are any. `names` has the part of each to go by."""
+    seen: dict[str, dict[str, str]] = defaultdict(dict)  # a path for each side, by wording
+    for path, name in names.items():
+        for wording, side in _sides_in(name.removesuffix(PurePath(path).suffix)).items():
+            seen[wording].setdefault(side, path)
+    return next((" and ".join(paths.values()) for paths in seen.values() if len(paths) > 1), None)
+
+
+def _sides_in(path: str) -> dict[str, str]:
     """The side that a path may be naming, by its wording. Two sides in one wording are a sign of two eyes.
 
     Any word for a side has the wording "". A word that starts or ends with an l or an r has its other letters.
 
-    >>> sides_in("eyeLeft1"), sides_in("annr2")
+    >>> _sides_in("eyeLeft1"), _sides_in("annr2")
     ({'': 'L', '*eft': 'L'}, {'ann*': 'R'})
     """
     sides = defaultdict(set)

@@ -5,7 +5,7 @@ from collections import defaultdict
 from pathlib import Path
 
 from limbal.errors import FileError, LimbalError
-from limbal.io.labels import EYES, sides_in
+from limbal.io.labels import EYES, both_eyes
 
 _FIELDS = {"subject": "[^/]+?", "eye": "|".join(EYES), "session": "[^/]+?", "gaze": r"[-+]?\d+(?:\.\d+)?"}
 _WILDCARDS = {"**/": "(?:[^/]+/)*", "*": "[^/]*?", "?": "[^/]"}
@@ -87,15 +87,13 @@ def _match_identity_folders(folder: Path, keys: list[str]) -> list[re.Match[str]
 
 def _refuse_both_eyes(folder: Path, matches: list[re.Match[str]]) -> None:
     """With no {eye} a subject is one iris, and its left and right would count as mates."""
-    seen: dict[tuple[str, str], dict[str, str]] = defaultdict(dict)  # a path for each side, by subject and wording
+    names: dict[str, dict[str, str]] = defaultdict(dict)  # each subject's paths, without the subject
     for match in matches:
-        key, subject = match.string, match["subject"]
-        rest = f"{key[: match.start('subject')]}/{key[match.end('subject') :]}".removesuffix(Path(key).suffix)
-        for wording, side in sides_in(rest).items():
-            (paths := seen[subject, wording]).setdefault(side, key)
-            if len(paths) > 1:
-                both = " and ".join(paths.values())
-                raise _no_identities(folder, f"subject {subject!r} seems to have both eyes, as in {both}")
+        key, (start, end) = match.string, match.span("subject")
+        names[match["subject"]][key] = f"{key[:start]}/{key[end:]}"
+    for subject, own in names.items():
+        if both := both_eyes(own):
+            raise _no_identities(folder, f"subject {subject!r} seems to have both eyes, as in {both}")
 
 
 def _no_identities(folder: Path, reason: str) -> FileError:
