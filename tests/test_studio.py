@@ -13,6 +13,7 @@ import pytest
 import limbal
 from limbal.editing import search
 from limbal.io.pixels import decode, encode
+from limbal.io.records import Record, encode_record, represent
 from limbal.studio import guards, server, sources
 from limbal.studio.app import create_app
 
@@ -75,7 +76,7 @@ def test_a_large_upload_is_reduced_without_losing_its_iris_or_touching_the_disk(
     [
         (b"", "the file is empty"),
         (b"words", "not an image"),
-        (b"IIR\x00020\x00", "limbal convert"),
+        (b"IIR\x00020\x00", "the record is cut off"),
         (b"P5 640 480 255 " + bytes(1000), "cut off"),
         (b"P5 640 480 255 " + bytes(640 * 480), "no iris found"),
         (b"P5 9000 9000 255 ", "megapixels"),
@@ -85,6 +86,16 @@ def test_a_large_upload_is_reduced_without_losing_its_iris_or_touching_the_disk(
 def test_a_bad_upload_gets_one_plain_line(client, data, cause):
     answer = client.post("/api/upload?name=é.png", data=data)
     assert answer.status_code == 422 and re.fullmatch(f"é.png: .*{cause}.*", answer.json["error"])
+
+
+def test_a_record_opens_and_only_a_changed_image_is_marked_as_edited(client, eye):
+    record = encode_record(Path(), Record((represent(eye()), represent(eye(1)))))
+    opened = client.post("/api/upload?name=eye.iso", data=record).json
+    assert (picture(opened["image"])[0] == eye()).all() and "first of the record's 2 images" in opened["notice"]
+    ratio = opened["measured"]["pupil_ratio"]
+    for targets, note in ({}, ""), ({"pupil_ratio": ratio}, ""), ({"pupil_ratio": ratio + 5}, "Edited by Limbal"):
+        answer = client.post("/api/edit", json={"key": opened["key"], "targets": targets}).json
+        assert picture(answer["image"])[1] == note and answer["changed"] == bool(note)
 
 
 def test_uploads_are_capped(client):
@@ -150,6 +161,8 @@ def test_the_least_recently_used_source_is_dropped():
 def test_a_seed_of_the_generator_opens(client):
     answer = client.post("/api/generate", json={"decoder": "stylegan", "seed": 0}).json
     assert (picture(answer["image"])[0] == limbal.edit(limbal.StyleGANDecoder(None, 0), gate=False).image).all()
+    turned = client.post("/api/edit", json={"key": answer["key"], "targets": {"gaze": 20}})
+    assert set(answer["unavailable"]) == {"gaze", "gaze_vertical"} and "cannot turn" in turned.json["error"]
 
 
 def test_the_command_listens_on_loopback_and_prints_where(limbal_command, monkeypatch):

@@ -12,6 +12,7 @@ from playwright.sync_api import expect, sync_playwright
 import limbal
 from limbal.io.images import read_first
 from limbal.io.pixels import encode
+from limbal.studio import sources
 from limbal.studio.server import address, listen
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
@@ -93,10 +94,7 @@ def test_an_image_is_dropped_edited_by_keyboard_downloaded_and_compared(page, ey
 
     slider(page, "Pupil ratio").press("End")
     settle(page)
-    with page.expect_download() as download:
-        page.get_by_role("link", name="Download").press("Enter")
-    download.value.save_as(tmp_path / "out.png")
-    saved = read_first(tmp_path / "out.png")
+    _, saved = downloaded(page, lambda: page.get_by_role("link", name="Download").press("Enter"), tmp_path)
     measured = limbal.measure(saved.image)
     assert saved.note == "Edited by Limbal" and measured.pupil_ratio == pytest.approx(70, abs=1)
     assert int(slider(page, "Pupil radius").input_value()) == pytest.approx(measured.pupil_radius, abs=2)
@@ -130,6 +128,65 @@ def test_a_bad_file_or_target_is_explained_and_loses_nothing(page):
     expect(page.get_by_role("alert")).to_contain_text("reach iris radius 400")
     assert int(slider(page, "Iris radius").input_value()) < 200
     assert page.locator("#result img").get_attribute("src") == shown
+
+
+def downloaded(page, click, tmp_path):
+    with page.expect_download() as download:
+        click()
+    download.value.save_as(tmp_path / "out.png")
+    return download.value.suggested_filename, read_first(tmp_path / "out.png")
+
+
+def test_a_download_waits_for_the_edit_of_an_eye_that_the_server_has_let_go(page, eye, tmp_path, monkeypatch):
+    drop(page, "#original", "eye.png", encode(eye(1), "PNG"))
+    expect(page.get_by_label("Seed")).to_have_value("")
+    name, saved = downloaded(page, page.locator("#download").click, tmp_path)
+    assert (name, saved.note) == ("eye.png", "") and (saved.image == eye(1)).all()
+
+    monkeypatch.setattr(sources.Shelf, "__getitem__", forgetting_once(sources.Shelf.__getitem__))
+    at_once = """slider => {
+        slider.value = 60;
+        slider.dispatchEvent(new Event("input"));
+        document.querySelector("#download").click();
+    }"""
+    name, saved = downloaded(page, lambda: slider(page, "Pupil ratio").evaluate(at_once), tmp_path)
+    assert (name, saved.note) == ("eye-edited.png", "Edited by Limbal")
+    assert limbal.measure(saved.image).pupil_ratio == pytest.approx(60, abs=1)
+
+
+def forgetting_once(look_up):
+    keys = ["forgotten"]
+    return lambda shelf, key: look_up(shelf, keys.pop() if keys else key)
+
+
+def test_the_controls_tell_what_applies_and_stay_beside_the_pictures(page, tmp_path):
+    opening, radius = slider(page, "Eyelid opening"), slider(page, "Iris radius")
+    longest = int(opening.get_attribute("max"))
+    radius.press("End")
+    settle(page)
+    shown = int(page.locator("#eyelid_opening").locator("..").locator(".value").inner_text().split()[0])
+    assert int(opening.input_value()) == shown > longest
+    radius.press("Home")
+    expect(page.locator("#limits")).to_contain_text("Iris radius should be 80 or more.")
+
+    page.get_by_label("Generator").select_option("stylegan")
+    expect(slider(page, "Gaze, upwards")).to_be_disabled()
+    expect(slider(page, "Gaze, upwards")).to_have_accessible_description("The StyleGAN cannot turn an eye")
+    settle(page)
+
+    devtools, data = (
+        page.context.new_cdp_session(page),
+        {"items": [], "files": [str(tmp_path)], "dragOperationsMask": 1},
+    )
+    for step in ("dragEnter", "dragOver", "drop"):
+        devtools.send("Input.dispatchDragEvent", {"type": step, "x": 500, "y": 200, "data": data})
+    expect(page.get_by_role("alert")).to_contain_text(f"{tmp_path.name}: this is a folder")
+
+    for width in (860, 420, LAPTOP["width"]):
+        page.set_viewport_size(LAPTOP | {"width": width})
+        slider(page, "Roll").scroll_into_view_if_needed()
+        expect(page.locator("#result")).to_be_in_viewport(ratio=0.99)
+        assert page.evaluate("document.documentElement.scrollWidth") <= width
 
 
 def test_a_slow_answer_never_replaces_a_newer_one(page):

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
 import numpy as np
@@ -10,11 +10,12 @@ import torch
 
 from limbal.analysis.measurement import Measurement
 from limbal.analysis.overlay import boundaries
-from limbal.analysis.quality import Quality
+from limbal.analysis.quality import RECOMMENDED, Quality
 from limbal.analysis.resampling import to_array, to_tensor
 from limbal.analysis.segmentation import Segmentation
 from limbal.analysis.strips import unwrap
 from limbal.editing.relations import reach
+from limbal.errors import LimbalError
 from limbal.io.images import data_uri
 from limbal.recognition.frontal import frontalize
 from limbal.recognition.pictures import disagreement_picture, strip_picture
@@ -26,19 +27,25 @@ STEPS = 10  # after which a slider gives up
 
 
 def opened(source: Source) -> Answer:
-    """The starting image, and the range of each slider."""
+    """The starting image, the range of each slider, and why any does not apply."""
     editor = source.editor
     view = _view(editor.image, editor.start.found, editor.measured, source.note)
-    return view | {"name": source.name, "notice": source.notice, "ranges": ranges(editor.measured)}
+    about = {"name": source.name, "notice": source.notice, "unavailable": source.unavailable}
+    return view | about | {"ranges": ranges(editor.measured, editor.measured, {})}
 
 
-def ranges(start: Measurement) -> dict[str, tuple[int, int]]:
-    """What an ordinary image can reach, in whole numbers that take in the starting values."""
-    ends = reach(start) | {
-        "sharpness": (start.sharpness / 4, min(max(2 * start.sharpness, 10), 90)),  # with room for a blurred start
+def ranges(start: Measurement, now: Measurement, targets: Mapping[str, float]) -> dict[str, tuple[int, int]]:
+    """What an ordinary image can reach beside the other targets, in whole numbers that take in each slider's value."""
+    radius = targets.get("iris_radius", start.iris_radius)
+    # What the other targets make of each attribute, without its own.
+    opening = start.eyelid_opening * radius / start.iris_radius if "eyelid_opening" in targets else now.eyelid_opening
+    sharpness = start.sharpness if "sharpness" in targets else now.sharpness
+    ends = reach(replace(start, iris_radius=radius, eyelid_opening=opening)) | {
+        "iris_radius": reach(start)["iris_radius"],
+        "sharpness": (sharpness / 4, min(max(2 * sharpness, 10), 90)),  # with room for a blurred start
         "roll": (-20, 20),
     }
-    values = {name: round(getattr(start, name, 0)) for name in ends}
+    values = {name: round(targets.get(name, getattr(now, name, 0))) for name in ends}
     return {
         name: (min(math.ceil(low), values[name]), max(math.floor(high), values[name]))
         for name, (low, high) in ends.items()
@@ -47,9 +54,16 @@ def ranges(start: Measurement) -> dict[str, tuple[int, int]]:
 
 def edited(source: Source, targets: Mapping[str, Any]) -> Answer:
     editor = source.editor
+    if reason := next((source.unavailable[name] for name in targets if name in source.unavailable), None):
+        raise LimbalError(reason)
     result = editor.edit(**targets, max_steps=STEPS, explain=False)
-    view = _view(result.image, result.found, result.measured, source.edit_note)
-    return view | {"distance": result.identity_distance, "threshold": editor.recogniser.matcher.threshold()}
+    is_changed = not np.array_equal(result.image, editor.image)
+    return _view(result.image, result.found, result.measured, source.edit_note if is_changed else source.note) | {
+        "changed": is_changed,
+        "ranges": ranges(editor.measured, result.measured, targets),
+        "distance": result.identity_distance,
+        "threshold": editor.recogniser.matcher.threshold(),
+    }
 
 
 def compared(reference: Source, probe: Source) -> Answer:
@@ -74,5 +88,5 @@ def _view(image: np.ndarray, found: Segmentation, measured: Measurement, note: s
         "strip": data_uri(strip_picture(to_array(strip.pixels), strip.mask.numpy() < 0.5)),
         "measured": asdict(measured),
         "quality": asdict(quality),
-        "failures": quality.failures,
+        "failures": {name: RECOMMENDED[name][0] for name in quality.failures},  # with the limit that each misses
     }

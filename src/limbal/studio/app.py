@@ -34,7 +34,8 @@ def create_app() -> Flask:
 
     @app.get("/")
     def page() -> str:
-        return render_template("index.html", decoders=sources.DECODERS, largest_seed=LARGEST_SEED)
+        limits = {"largest_seed": LARGEST_SEED, "largest_upload": guards.LARGEST_UPLOAD}
+        return render_template("index.html", decoders=sources.DECODERS, **limits)
 
     @app.get("/<name>")
     def asset(name: str) -> Response:
@@ -67,6 +68,7 @@ def create_app() -> Flask:
 
     too_large = f"the file is above the limit of {guards.LARGEST_UPLOAD // 1_000_000} MB"
     app.register_error_handler(LimbalError, lambda error: ({"error": str(error)}, 422))
+    app.register_error_handler(sources.ExpiredError, lambda error: ({"error": str(error), "expired": True}, 422))
     app.register_error_handler(RequestEntityTooLarge, lambda error: ({"error": too_large}, 413))
     app.register_error_handler(HTTPException, lambda error: ({"error": error.description}, error.code))
     return app

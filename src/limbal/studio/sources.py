@@ -2,7 +2,8 @@
 
 import math
 import secrets
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from io import BytesIO
 from pathlib import Path
 
@@ -25,6 +26,11 @@ WIDTH, HEIGHT = 640, 480  # an image of more pixels than this would make the sli
 AMPLE_RADIUS = 110.0  # pixels; an iris is not shrunk below this
 MOST_OPEN = 12
 DECODERS = {"eye": "Eye model", "stylegan": "StyleGAN"}  # of seeds, with their labels
+NO_GAZE = dict.fromkeys(("gaze", "gaze_vertical"), "The StyleGAN cannot turn an eye")
+
+
+class ExpiredError(LimbalError):
+    """A source has left the shelf. The page answers by opening it again."""
 
 
 @dataclass(frozen=True)
@@ -34,6 +40,7 @@ class Source:
     note: str  # for the metadata of the starting image
     edit_note: str  # and of an edit of it
     notice: str = ""  # for the user
+    unavailable: Mapping[str, str] = field(default_factory=dict)  # the targets that do not apply, each with the reason
 
 
 class Shelf:
@@ -50,7 +57,7 @@ class Shelf:
 
     def __getitem__(self, key: str) -> Source:
         if key not in self._sources:
-            raise LimbalError("the studio no longer holds that image; open it again")
+            raise ExpiredError("the studio no longer holds that image; open it again")
         self._sources[key] = self._sources.pop(key)
         return self._sources[key]
 
@@ -63,21 +70,20 @@ def generated(decoder: str, seed: int, capture: int = 0, gaze: float = 0.0) -> S
         made: Decoder = SceneDecoder(sample(seed, capture, gaze)) if decoder == "eye" else StyleGANDecoder(seed=seed)
         note = synthetic_note(seed)
         name = f"seed {seed}, another capture" if capture else f"seed {seed}"
-        return Source(name, Editor(made, gate=False), note, note)
+        return Source(name, Editor(made, gate=False), note, note, unavailable={} if decoder == "eye" else NO_GAZE)
 
 
 def uploaded(name: str, data: bytes) -> Source:
     """The eye in a file's bytes. `name` is only a label."""
-    first, *_ = decode_representations(BytesIO(data), Path(name))
-    image, note = first.image, first.note
+    first, *others = decode_representations(BytesIO(data), Path(name))
     with naming(name):
-        copy = working_copy(image)
+        copy = working_copy(first.image)
         editor = Editor(copy)
-    if copy is image:
-        return Source(name, editor, note, EDITED)
-    sizes = (f"{each.shape[1]}×{each.shape[0]}" for each in (image, copy))
-    notice = "Reduced from {} to {} for speed. The figures and the download are of this copy.".format(*sizes)
-    return Source(name, editor, EDITED, EDITED, notice)
+    notices = [f"This is the first of the record's {1 + len(others)} images."] if others else []
+    if copy is not first.image:
+        sizes = (f"{each.shape[1]}×{each.shape[0]}" for each in (first.image, copy))
+        notices += ["Reduced from {} to {} for speed. The figures and the download are of this copy.".format(*sizes)]
+    return Source(name, editor, first.note, EDITED, " ".join(notices))
 
 
 @torch.no_grad()

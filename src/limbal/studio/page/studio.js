@@ -10,26 +10,57 @@ async function post(route, body, type) {
     throw new Error("no answer; is limbal studio still running?");
   });
   const answer = await response.json();
-  if (!response.ok) throw new Error(answer.error);
+  if (!response.ok) throw Object.assign(new Error(answer.error), answer);
   return answer;
 }
 const ask = (route, values) => post(route, JSON.stringify(values), "application/json");
-const upload = (file) => post(`upload?name=${encodeURIComponent(file.name)}`, file, "application/octet-stream");
+
+// An eye remembers the request that opened it, since the server holds only those that were used last.
+const remembering = async (request) => ({ ...(await request()), request });
+const generated = (values) => remembering(() => ask("generate", values));
+
+async function uploaded(file) {
+  const limit = Number(document.body.dataset.largestUpload);
+  if (file.size > limit) throw new Error(`${file.name}: the file is above the limit of ${limit / 1e6} MB`);
+  const bytes = await file.arrayBuffer().catch(() => {
+    throw new Error(`${file.name}: cannot be read`);
+  });
+  return remembering(() => post(`upload?name=${encodeURIComponent(file.name)}`, bytes, "application/octet-stream"));
+}
+
+async function askAbout(eyes, route, values) {
+  try {
+    return await ask(route, values());
+  } catch (error) {
+    if (!error.expired) throw error;
+    for (const eye of eyes) eye.key = (await eye.request()).key;
+    return ask(route, values());
+  }
+}
 
 // Each picture has one request on its way at most, and of those waiting only the newest is kept. So answers arrive in
 // the order asked, and a dragged slider builds up no queue. A job is given a test of whether it is still the newest.
 function lane(picture) {
   let waiting = null;
-  return async (job) => {
-    waiting = job;
-    if (picture.ariaBusy === "true") return;
+  async function work() {
+    let succeeded;
     picture.ariaBusy = "true";
     while (waiting) {
-      [job, waiting] = [waiting, null];
-      await job(() => !waiting).catch((error) => waiting || say(error.message));
+      const job = waiting;
+      [waiting, succeeded] = [null, true];
+      await job(() => !waiting).catch((error) => {
+        succeeded = false;
+        if (!waiting) say(error.message);
+      });
     }
-    picture.ariaBusy = "false";
-  };
+    [picture.ariaBusy, add.busy] = ["false", null];
+    return succeeded;
+  }
+  function add(job) {
+    waiting = job;
+    add.busy ??= work(); // until the lane is empty, a promise of whether its last job succeeded
+  }
+  return add;
 }
 
 // Drawing
@@ -70,12 +101,17 @@ function drawGauge(id, { distance, threshold } = {}, more = "") {
 }
 
 function drawQuality({ quality, failures }) {
+  const limits = [];
   for (const cell of all("[data-metric]")) {
     const name = cell.dataset.metric;
-    judge(cell, failures.includes(name) ? false : null, quality[name] === null ? "–" : fixed(quality[name], 1));
+    const label = cell.previousElementSibling.textContent.split(",")[0];
+    judge(cell, name in failures ? false : null, quality[name] === null ? "–" : fixed(quality[name], 1));
+    const limit = quality[name] === null ? "cannot be measured" : `should be ${failures[name]}`;
+    if (name in failures) limits.push(`${label} ${limit}.`);
   }
-  const verdict = failures.length ? `fails ${failures.length} of ${Object.keys(quality).length}` : "passes";
-  judge($("#quality-verdict"), !failures.length, `The result ${verdict}`);
+  const verdict = limits.length ? `fails ${limits.length} of ${Object.keys(quality).length}` : "passes";
+  judge($("#quality-verdict"), !limits.length, `The result ${verdict}`);
+  $("#limits").textContent = limits.join(" ");
 }
 
 // The edit tab. A slider that has been moved is a target. The others show what the result measures.
@@ -85,8 +121,9 @@ const [opening, editing] = [lane($("#original")), lane($("#result"))];
 const RIVALS = { pupil_ratio: "pupil_radius", pupil_radius: "pupil_ratio" };
 let source, result;
 let targets = {};
+let downloading = false;
 
-const fileName = () => `${source.name.replace(/\.\w+$/, "").replace(/\s+/g, "-")}-edited.png`;
+const fileName = () => `${source.name.replace(/\.\w+$/, "").replace(/\s+/g, "-")}${result.changed ? "-edited" : ""}.png`;
 
 function drawSliders() {
   for (const slider of sliders) {
@@ -100,8 +137,10 @@ function drawSliders() {
   }
 }
 
-function showResult(answer, reached) {
+// The slider that was moved keeps its range, or it would slip under the pointer.
+function showResult(answer, reached, moved) {
   result = { ...answer, targets: reached };
+  for (const slider of sliders) if (slider !== moved) [slider.min, slider.max] = answer.ranges[slider.id];
   const changes = Object.keys(reached).map((name) => {
     const value = answer.measured[name];
     return `${name.replace("_", " ")} ${value === undefined ? fixed(reached[name], 0) : fixed(value, 1)}`;
@@ -114,16 +153,16 @@ function showResult(answer, reached) {
   drawSliders();
 }
 
-function aim(wanted) {
-  const { key } = source;
+function aim(wanted, moved) {
+  const eye = source;
   targets = wanted;
   drawSliders();
   editing(async (isNewest) => {
     try {
-      const answer = await ask("edit", { key, targets: wanted });
-      if (key === source.key) showResult(answer, wanted);
+      const answer = await askAbout([eye], "edit", () => ({ key: eye.key, targets: wanted }));
+      if (eye === source) showResult(answer, wanted, moved);
     } catch (error) {
-      if (key !== source.key || !isNewest()) return;
+      if (eye !== source || !isNewest()) return;
       targets = result.targets;
       drawSliders();
       throw error;
@@ -131,13 +170,17 @@ function aim(wanted) {
   });
 }
 
-function open(request) {
+function open(request, seed = "") {
   say("");
   opening(async (isNewest) => {
     const answer = await request();
     if (!isNewest()) return;
     [source, targets] = [answer, {}];
-    for (const slider of sliders) [slider.min, slider.max] = source.ranges[slider.id];
+    for (const slider of sliders) {
+      slider.disabled = slider.id in source.unavailable;
+      slider.nextElementSibling.textContent = source.unavailable[slider.id] ?? "";
+    }
+    if (seed === "" || !$("#seed").value) $("#seed").value = seed;
     $("#sliders").disabled = false;
     $("#original-name").textContent = source.name;
     $("#notice").textContent = source.notice;
@@ -149,26 +192,34 @@ function open(request) {
 
 const without = (name) => Object.fromEntries(Object.entries(targets).filter(([key]) => key !== name));
 const anySeed = () => Math.floor(Math.random() * 10000);
+const chosenSeed = () => ($("#seed").validity.valid && $("#seed").valueAsNumber) || 0;
+const pending = () => opening.busy ?? editing.busy;
 
-function retarget(wanted) {
+function retarget(wanted, moved) {
   say("");
-  aim(wanted);
+  aim(wanted, moved);
 }
 
 function generate() {
-  const values = { decoder: $("#decoder").value, seed: $("#seed").valueAsNumber };
-  open(() => ask("generate", values));
+  const values = { decoder: $("#decoder").value, seed: chosenSeed() };
+  open(() => generated(values), values.seed);
+}
+
+// Whether the result has caught up with the controls. If it could not, the page has said why.
+async function settled() {
+  while (pending()) if (!(await pending())) return false;
+  return true;
 }
 
 for (const slider of sliders) {
-  slider.oninput = () => retarget({ ...without(RIVALS[slider.id]), [slider.id]: slider.valueAsNumber });
+  slider.oninput = () => retarget({ ...without(RIVALS[slider.id]), [slider.id]: slider.valueAsNumber }, slider);
   slider.parentElement.querySelector(".release").onclick = () => {
     slider.focus();
     retarget(without(slider.id));
   };
 }
 $("#reset").onclick = () => retarget({});
-$("#decoder").onchange = generate;
+$("#decoder").onchange = () => $("#generate").requestSubmit();
 $("#generate").onsubmit = (event) => {
   event.preventDefault();
   generate();
@@ -177,13 +228,22 @@ $("#random").onclick = () => {
   $("#seed").value = anySeed();
   generate();
 };
-$("#send").onclick = () => {
+$("#download").onclick = async (event) => {
+  if (!pending()) return;
+  event.preventDefault();
+  if (downloading) return;
+  downloading = true;
+  if (await settled()) $("#download").click();
+  downloading = false;
+};
+$("#send").onclick = async () => {
+  if (!(await settled())) return;
   const original = source;
   const bytes = Uint8Array.from(atob(result.image.split(",")[1]), (character) => character.charCodeAt(0));
   const file = new File([bytes], fileName());
   select($("#compare-tab"));
   fill("reference", async () => original);
-  fill("probe", () => upload(file));
+  fill("probe", () => uploaded(file));
 };
 
 // The compare tab
@@ -211,7 +271,9 @@ function fill(side, request) {
     showComparison();
     if (!pair.reference || !pair.probe) return;
     lanes.frontal(async (isNewest) => {
-      const comparison = await ask("compare", { reference: pair.reference.key, probe: pair.probe.key });
+      const { reference, probe } = pair;
+      const keys = () => ({ reference: reference.key, probe: probe.key });
+      const comparison = await askAbout([reference, probe], "compare", keys);
       if (isNewest()) showComparison(comparison);
     });
   });
@@ -219,10 +281,10 @@ function fill(side, request) {
 
 for (const button of all(".examples button")) {
   button.onclick = () => {
-    const seed = $("#seed").validity.valid ? $("#seed").valueAsNumber : 0;
+    const seed = chosenSeed();
     const probe = { seed: seed + ("stranger" in button.dataset), capture: 1, gaze: Number(button.dataset.gaze) };
-    fill("reference", () => ask("generate", { decoder: "eye", seed }));
-    fill("probe", () => ask("generate", { decoder: "eye", ...probe }));
+    fill("reference", () => generated({ decoder: "eye", seed }));
+    fill("probe", () => generated({ decoder: "eye", ...probe }));
   };
 }
 
@@ -230,8 +292,8 @@ for (const button of all(".examples button")) {
 
 function take(zone, file) {
   if (!file) return;
-  if (zone.id === "edit") open(() => upload(file));
-  else fill(zone.id.replace("-side", ""), () => upload(file));
+  if (zone.id === "edit") open(() => uploaded(file));
+  else fill(zone.id.replace("-side", ""), () => uploaded(file));
 }
 
 function zoneOf(event) {
@@ -253,10 +315,12 @@ document.ondragover = (event) => {
   highlight(zoneOf(event));
 };
 document.ondrop = (event) => {
-  const files = event.dataTransfer.files;
+  const { files, items } = event.dataTransfer;
+  const folder = [...items].map((item) => item.webkitGetAsEntry()).find((entry) => entry?.isDirectory);
   event.preventDefault();
   highlight(null);
-  if (files.length > 1 && $("#edit").hidden) all("#compare [data-drop]").forEach((zone, i) => take(zone, files[i]));
+  if (folder) say(`${folder.name}: this is a folder; drop an image from it`);
+  else if (files.length > 1 && $("#edit").hidden) all("#compare [data-drop]").forEach((zone, i) => take(zone, files[i]));
   else take(zoneOf(event), files[0]);
 };
 
