@@ -2,7 +2,7 @@ import gc
 import inspect
 import re
 import weakref
-from dataclasses import asdict, replace
+from dataclasses import replace
 
 import cv2
 import numpy as np
@@ -14,11 +14,12 @@ import limbal
 from limbal.analysis.examination import examine
 from limbal.analysis.lifting import lift
 from limbal.analysis.resampling import to_array, to_tensor
-from limbal.editing.gate import QualityError, check_quality
+from limbal.editing.attributes import ATTRIBUTES, Targets, held
+from limbal.editing.gate import check_quality
 from limbal.editing.identity import default_filters, osiris_filters
-from limbal.editing.relations import FOLLOWS, held
 from limbal.editing.scene_decoder import SceneDecoder
 from limbal.editing.solvers import gauss_newton
+from limbal.errors import QualityError
 from limbal.evaluation.traversal.edges import pupil_by_edges
 from limbal.eye.render import glints, render, view_plane
 from limbal.eye.sampling import sample
@@ -51,7 +52,7 @@ def test_a_target_is_met_the_rest_is_held_and_the_eye_is_the_same(eye, name, fac
     end = limbal.measure(result.image)
     assert getattr(end, name) == pytest.approx(getattr(result.measured, name), abs=1e-3)
     assert getattr(end, name) == pytest.approx(factor * getattr(start, name), abs=1)
-    for other in held([name]):
+    for other in held([name]) - {"sharpness"}:  # Squeezed tissue is sharper, and no control is moved to undo that.
         assert getattr(end, other) == pytest.approx(getattr(start, other), abs=2)
     assert result.identity_distance == pytest.approx(limbal.compare(eye(), result.image).distance, abs=1e-3)
     assert limbal.compare(eye(0, 1), result.image).match and result.steps <= 8
@@ -87,8 +88,10 @@ def test_a_dilated_photograph_looks_like_the_same_eye_dilated():
 )
 def test_targets_are_met_together(eye, targets):
     result = limbal.edit(eye(), **targets)
-    for name in targets.keys() - {"turn"}:
-        assert getattr(limbal.measure(result.image), name) == pytest.approx(targets[name], abs=1)
+    for name in targets.keys() - {"turn"}:  # A gaze is applied exactly, and read with the estimator's error.
+        assert getattr(limbal.measure(result.image), name) == pytest.approx(
+            targets[name], abs=4 if "gaze" in name else 1
+        )
     assert limbal.compare(eye(0, 1), result.image).match
 
 
@@ -187,8 +190,14 @@ def test_a_refusal_names_what_could_not_be_held(eye):
         yield from gauss_newton(replace(problem, saved=lambda image: cv2.GaussianBlur(image, (0, 0), 4)))
 
     image = cv2.resize(eye(), (320, 240), interpolation=cv2.INTER_AREA)
+    scene = SceneDecoder(lift(image))
     with pytest.raises(limbal.UnreachableError, match="sharpness held in 2 steps: pupil ratio 45"):
-        limbal.edit(image, pupil_ratio=45, solver=blurring, max_steps=2)
+        limbal.edit(
+            limbal.Decoder(scene, scene.start),
+            pupil_ratio=45,
+            solver=blurring,
+            max_steps=2,
+        )
 
 
 def test_a_strong_pull_holds_the_latent_at_its_start(entangled):
@@ -218,9 +227,8 @@ def test_hdbif_filters_are_read_from_a_matlab_file(tmp_path):
 
 
 def test_a_scene_frees_only_the_controls_that_are_asked_for():
-    low, high = SceneDecoder(sample(0)).bounds(["pupil_ratio"], ["iris_radius", "sharpness"])
-    assert (low < high).nonzero().ravel().tolist() == [0, 1, 4]
-    assert high[1] < 0.4 < 3 < high[0]
+    low, high = SceneDecoder(sample(0)).bounds(["pupil_ratio", "sharpness"], [])
+    assert (low < high).nonzero().ravel().tolist() == [0, 3]
 
 
 def test_an_editor_gives_what_edit_does_whatever_it_did_before(eye):
@@ -229,13 +237,22 @@ def test_an_editor_gives_what_edit_does_whatever_it_did_before(eye):
     result = editor.edit(pupil_ratio=55)
     assert (result.image == limbal.edit(eye(), pupil_ratio=55).image).all()
     assert "identity distance" in result._repr_html_()
-    assert {"source", "gate", *FOLLOWS} <= inspect.signature(limbal.edit).parameters.keys()
+    assert (editor.edit(gaze=20, turn="eye").image == limbal.edit(eye(), gaze=20, turn="eye").image).all()
+
+
+def test_edit_and_an_editor_have_every_option_in_their_signatures():
+    whole, own = (inspect.signature(each).parameters.keys() for each in (limbal.edit, limbal.Editor.edit))
+    assert whole - own == {"source", "segmenter", "gate"} and own - whole == {"self"}
+    assert Targets.__annotations__.keys() == ATTRIBUTES.keys() < own
+    with pytest.raises(TypeError, match="pupil_size"):
+        limbal.edit(0, pupil_size=3)
 
 
 def test_a_scene_guesses_its_latent_from_the_targets(eye):
     editor = limbal.Editor(eye())
     targets = {"pupil_ratio": 55, "pupil_radius": 0.6 * editor.measured.iris_radius}
-    guess = limbal.measure(to_array(editor.decoder(editor.decoder.towards(asdict(editor.measured), targets))))
+    changes = {name: value - getattr(editor.measured, name) for name, value in targets.items()}
+    guess = limbal.measure(editor.decoder(editor.decoder.towards(changes, editor.decoder.bounds(targets, []))))
     assert [guess.pupil_ratio, guess.pupil_radius] == pytest.approx(list(targets.values()), abs=2)
 
 

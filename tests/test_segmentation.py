@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import limbal
-from limbal.analysis.attributes import ATTRIBUTES, SHARPNESS_KERNEL, SharpnessFilter, eyelid_opening, sharpness
+from limbal.analysis.attributes import MEASURES, SHARPNESS_KERNEL, SharpnessFilter, eyelid_opening, sharpness
 from limbal.analysis.gaze import elongation_at
 from limbal.analysis.resampling import to_array, to_tensor, view
 from limbal.analysis.segmentation import pixel_grid
@@ -100,7 +100,7 @@ def test_sharpness_is_equation_5(eye):
 def test_every_attribute_has_a_gradient_in_the_image(eye):
     image = to_tensor(eye()).requires_grad_()
     found = default_segmenter()(image)
-    for attribute in ATTRIBUTES.values():
+    for attribute in MEASURES.values():
         (gradient,) = torch.autograd.grad(attribute(image, found), image, retain_graph=True)
         assert gradient.isfinite().all() and gradient.any()
 

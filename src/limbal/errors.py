@@ -31,6 +31,10 @@ class UnreachableError(LimbalError):
     """An edit's target cannot be met. The message gives the range that can."""
 
 
+class QualityError(LimbalError):
+    """A generated image fails the quality gate. The message names each metric that it fails."""
+
+
 @contextmanager
 def naming(path: object) -> Iterator[None]:
     """Start the message of any error about an image with the file that it came from."""

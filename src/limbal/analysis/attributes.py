@@ -10,7 +10,7 @@ from torch import Tensor
 from limbal.analysis.segmentation import Segmentation, pixel_grid
 from limbal.analysis.strips import unwrap
 
-Attribute = Callable[[Tensor, Segmentation], Tensor]
+Measure = Callable[[Tensor, Segmentation], Tensor]
 
 _HALF_KERNEL = torch.tensor(
     [
@@ -39,12 +39,12 @@ class SharpnessFilter(torch.autograd.Function):
 
 
 def pupil_radius(image: Tensor, found: Segmentation) -> Tensor:
-    """Eq. 8."""
+    """The pupil's radius r in pixels, as seen frontally, whose distance from a target is the loss of eq. 8."""
     return found.pupil_radius
 
 
 def iris_radius(image: Tensor, found: Segmentation) -> Tensor:
-    """Eq. 9."""
+    """The limbus's radius R in pixels, as seen frontally, whose distance from a target is the loss of eq. 9."""
     return found.iris.radius
 
 
@@ -87,7 +87,7 @@ def gaze_vertical(image: Tensor, found: Segmentation) -> Tensor:
     return found.gaze[1]
 
 
-def roll_from(original: Tensor, original_found: Segmentation) -> Attribute:
+def roll_from(original: Tensor, original_found: Segmentation) -> Measure:
     """The attribute that tells how far an iris has rolled since this image of it: the peak of their correlation."""
 
     def spectrum(image: Tensor, found: Segmentation) -> Tensor:
@@ -108,6 +108,6 @@ def roll_from(original: Tensor, original_found: Segmentation) -> Attribute:
     return roll
 
 
-ATTRIBUTES: dict[str, Attribute] = {
+MEASURES: dict[str, Measure] = {
     f.__name__: f for f in (pupil_radius, iris_radius, pupil_ratio, sharpness, eyelid_opening, gaze, gaze_vertical)
 }

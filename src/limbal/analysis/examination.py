@@ -5,14 +5,17 @@ from dataclasses import dataclass
 
 import cv2
 import numpy as np
+import torch
 from torch import Tensor
 
 from limbal.analysis.destriping import destriped
 from limbal.analysis.gaze import off_axis
+from limbal.analysis.inputs import ImageLike, naming_file
+from limbal.analysis.resampling import to_tensor
 from limbal.analysis.segmentation import Segmentation
-from limbal.analysis.segmenter import Segmenter, default_segmenter
+from limbal.analysis.segmenter import Segmenter, SegmenterLike, default_segmenter
 from limbal.analysis.strips import ANGLES, ROWS, Strip, unwrap
-from limbal.errors import NoIrisError
+from limbal.errors import LimbalError, NoIrisError
 
 WIDEST_GAZE = 68  # degrees
 LEAST_VISIBLE = 0.12
@@ -22,13 +25,38 @@ LEAST_SIGNAL_TO_NOISE = 1.3
 
 @dataclass(frozen=True)
 class Examination:
+    """An image with its segmentation and its strip. Every function takes one in place of an image."""
+
     found: Segmentation
     strip: Strip
     image: Tensor  # without its sensor's banding, as the strip was read from it
+    banded: Tensor | None = None  # as it was given, if that differs
+
+    @property
+    def original(self) -> Tensor:
+        return self.image if self.banded is None else self.banded
 
 
-def examine(image: Tensor, segmenter: Segmenter | None = None) -> Examination:
-    return examine_found(image, (segmenter or default_segmenter())(image))
+Eye = ImageLike | Examination
+
+
+@torch.no_grad()
+def examine(image: Eye, segmenter: SegmenterLike | Segmentation | None = None) -> Examination:
+    """Find and unwrap the one iris in an image, or raise `NoIrisError`.
+
+    Args:
+        image: A path, a uint8 array (H, W), a Pillow image or a tensor. An `Examination` is returned as it is.
+        segmenter: Another segmenter than the shipped one, or this image's own `Segmentation`.
+    """
+    if isinstance(image, Examination):
+        return image
+    pixels = to_tensor(image)
+    with naming_file(image):
+        found = segmenter if isinstance(segmenter, Segmentation) else (segmenter or default_segmenter())(pixels)
+        if not isinstance(found, Segmentation) or tuple(found.shape) != pixels.shape:
+            got = f"one of the shape {found.shape}" if isinstance(found, Segmentation) else type(found).__name__
+            raise LimbalError(f"expected a Segmentation of an image of the shape {tuple(pixels.shape)}, got {got}")
+        return examine_found(pixels, found)
 
 
 def examine_each(image: Tensor, segmenter: Segmenter | None = None) -> list[Examination]:
@@ -50,14 +78,14 @@ def examine_found(image: Tensor, found: Segmentation) -> Examination:
         raise NoIrisError.because("there is no ring of iris round the pupil")
     if (angle := float(off_axis(found.gaze))) > WIDEST_GAZE:
         raise NoIrisError.because(f"the eye is turned about {angle:.0f}°, and the limit is {WIDEST_GAZE}°")
-    image = destriped(image, found)
+    original, image = image, destriped(image, found)
     strip = unwrap(image, found)
     if (visible := float(strip.mask.mean())) < LEAST_VISIBLE:
         raise NoIrisError.because(f"only {visible:.0%} of the iris is visible, and {LEAST_VISIBLE:.0%} is needed")
     texture, noise = texture_and_noise(image, found, strip)
     if texture < max(LEAST_TEXTURE, LEAST_SIGNAL_TO_NOISE * noise):
         raise NoIrisError.because("the ring round the pupil has no iris texture")
-    return Examination(found, strip, image)
+    return Examination(found, strip, image, None if image is original else original)
 
 
 def texture_and_noise(image: Tensor, found: Segmentation, strip: Strip) -> tuple[float, float]:

@@ -3,17 +3,16 @@
 from dataclasses import asdict, dataclass, fields
 from pathlib import Path
 
-import numpy as np
 import torch
 from torch import Tensor
 
-from limbal.analysis.attributes import ATTRIBUTES
-from limbal.analysis.examination import examine, examine_each
+from limbal.analysis.attributes import MEASURES
+from limbal.analysis.examination import Eye, examine, examine_each
 from limbal.analysis.overlay import mask_image, overlay
 from limbal.analysis.quality import Quality
 from limbal.analysis.resampling import to_tensor
 from limbal.analysis.segmentation import Segmentation
-from limbal.analysis.segmenter import Segmenter
+from limbal.analysis.segmenter import Segmenter, SegmenterLike
 from limbal.errors import naming
 from limbal.io.files import write_file
 from limbal.io.images import read_image, write_image
@@ -41,7 +40,7 @@ class Measurement:
     @staticmethod
     @torch.no_grad()
     def of(image: Tensor, found: Segmentation) -> "Measurement":
-        attributes = [float(attribute(image, found)) for attribute in ATTRIBUTES.values()]
+        attributes = [float(attribute(image, found)) for attribute in MEASURES.values()]
         return Measurement(*attributes, *found.pupil.centre.tolist(), *found.iris.centre.tolist())
 
 
@@ -71,10 +70,20 @@ QUALITY_COLUMNS = {f.name: f.name if f.name == "defocus" else f"iso_{f.name}" fo
 COLUMNS = (*(f.name for f in fields(Measurement)), *QUALITY_COLUMNS.values(), "passed", "failures")
 
 
-def measure(image: np.ndarray, *, segmenter: Segmenter | None = None) -> Assessment:
-    """Measure the eye in an image and its quality, or raise `NoIrisError`."""
-    pixels = to_tensor(image)
-    return _assess(pixels, examine(pixels, segmenter).found)
+def measure(image: Eye, *, segmenter: SegmenterLike | None = None) -> Assessment:
+    """Measure the eye in an image and its ISO/IEC 29794-6 quality, or raise `NoIrisError`.
+
+    Args:
+        image: A path, a uint8 array (H, W), a Pillow image, a tensor or an `Examination`.
+        segmenter: Another than the shipped one.
+
+    >>> import limbal
+    >>> measured = limbal.measure(limbal.render(limbal.sample(7, gaze=40)))
+    >>> round(measured.gaze, -1), measured.pupil_radius < measured.iris_radius
+    (40.0, True)
+    """
+    seen = examine(image, segmenter)
+    return _assess(seen.original, seen.found)
 
 
 @dataclass(frozen=True)

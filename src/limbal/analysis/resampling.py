@@ -7,15 +7,21 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from limbal.analysis.inputs import ImageLike, as_greys
 from limbal.eye.layer import Layer
-from limbal.io.images import as_image
 
 
-def to_tensor(image: np.ndarray) -> Tensor:
-    return torch.from_numpy(as_image(image)).float().div_(255)
+def to_tensor(image: ImageLike) -> Tensor:
+    """Any image as a tensor (H, W) from 0 to 1."""
+    if isinstance(image, Tensor) and image.dtype == torch.float32 and image.ndim == 2 and image.numel():
+        darkest, brightest = image.detach().aminmax()
+        if 0 <= darkest <= brightest <= 1:
+            return image.detach().cpu()
+    return torch.from_numpy(as_greys(image)).float().div_(255)
 
 
 def to_array(image: Tensor) -> np.ndarray:
+    """A tensor from 0 to 1 as a uint8 array."""
     return image.detach().mul(255).round_().clamp_(0, 255).byte().numpy()
 
 

@@ -13,6 +13,7 @@ from limbal.eye.layer import Layer
 from limbal.eye.lids import smoothstep
 from limbal.eye.optics import apparent_pupil
 
+OTHER, SCLERA, IRIS, PUPIL = range(4)  # the classes of OpenEDS
 MARGIN = 0.03  # the blurred edge of the pupil, in iris radii, which the mask leaves out
 LEAST_MARGIN = 3.5  # pixels, so that the sharpness kernel does not reach that edge
 
@@ -67,6 +68,11 @@ class Segmentation:
         rows, columns = self.window()
         border = columns.start, self.shape[1] - columns.stop, rows.start, self.shape[0] - rows.stop
         return F.pad(self.mask_at(*pixel_grid(rows, columns)), border)
+
+    @property
+    def clutter_map(self) -> Tensor:
+        """The probability (H, W) of a lash or a glint."""
+        return self.clutter.at(*pixel_grid(*(slice(0, side) for side in self.shape)), "bilinear").amax(0)
 
 
 def pixel_grid(rows: slice, columns: slice) -> tuple[Tensor, Tensor]:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import cv2
 import numpy as np
@@ -46,8 +46,14 @@ class Circle(NamedTuple):
         return cls(x, y, found.iris.radius.item())
 
 
+class SegmenterLike(Protocol):
+    """Any function from an image (H, W), a tensor from 0 to 1, to its `Segmentation`. It may raise `NoIrisError`."""
+
+    def __call__(self, image: Tensor, /) -> Segmentation: ...
+
+
 class Segmenter:
-    """Trained networks and the fits that follow them. `weights` is a file from `limbal train segmenter`."""
+    """Trained networks and the fits that follow them: the shipped ones, or `weights` from `limbal train segmenter`."""
 
     def __init__(self, weights: str | Path | None = None) -> None:
         self.networks = load_cascade(path := Path(weights or shipped("segmenter")))
@@ -83,6 +89,10 @@ class Segmenter:
             if eyes:
                 return sorted(eyes, key=Circle.round)
         raise refusal
+
+    def at(self, image: Tensor, iris: Circle) -> Segmentation:
+        """What the networks make of a crop round a known iris, however unsure they are."""
+        return _look([*self.networks.values()][-1], image, iris, mirror=True)[0]
 
     def opening(self, image: Tensor, found: Segmentation) -> Layer:
         """The probability that each point round an eye lies between its lids, out to its corners."""
@@ -142,14 +152,7 @@ def _is_new(circle: Circle, eyes: list[Segmentation]) -> bool:
 def _settle(network: nn.Module, image: Tensor, guess: Circle, mirror: bool = False) -> tuple[Segmentation, Layer]:
     """Crop again until the iris sits in the crop as it did in training."""
     for _ in range(3):
-        crop = view(image, guess.x, guess.y, 2 * CROP_REACH * guess.radius / CROP_SIZE, CROP_SIZE, CROP_SIZE)
-        logits, gaze = run_network(network, crop.pixels[None, None])
-        maps = logits.sigmoid()
-        if mirror:
-            logits, other = run_network(network, crop.pixels[None, None].flip(3))
-            maps, gaze = (maps + logits.sigmoid().flip(3)) / 2, (gaze + other * torch.tensor([-1, 1])) / 2
-        maps = replace(crop, pixels=maps[0])
-        found = fit_segmentation(maps, gaze[0], (image.shape[0], image.shape[1]))
+        found, maps = _look(network, image, guess, mirror)
         circle = Circle.round(found)
         if not (found.confidence > 0.3 and 0.4 < circle.radius / guess.radius < 2):
             return replace(found, confidence=0.0), maps
@@ -157,3 +160,15 @@ def _settle(network: nn.Module, image: Tensor, guess: Circle, mirror: bool = Fal
             break
         guess = circle
     return found, maps
+
+
+def _look(network: nn.Module, image: Tensor, guess: Circle, mirror: bool) -> tuple[Segmentation, Layer]:
+    """The fits and the maps of one crop. With `mirror`, they are averaged with those of its mirror image."""
+    crop = view(image, guess.x, guess.y, 2 * CROP_REACH * guess.radius / CROP_SIZE, CROP_SIZE, CROP_SIZE)
+    logits, gaze = run_network(network, crop.pixels[None, None])
+    maps = logits.sigmoid()
+    if mirror:
+        logits, other = run_network(network, crop.pixels[None, None].flip(3))
+        maps, gaze = (maps + logits.sigmoid().flip(3)) / 2, (gaze + other * torch.tensor([-1, 1])) / 2
+    maps = replace(crop, pixels=maps[0])
+    return fit_segmentation(maps, gaze[0], (image.shape[0], image.shape[1])), maps

@@ -18,12 +18,14 @@ LARGEST_RADIUS = 140.0  # a larger iris is shrunk first, or the strip would skip
 
 @dataclass(frozen=True)
 class Strip:
+    """An unwrapped iris. Its columns start at the image's right and run clockwise on screen."""
+
     pixels: Tensor  # (ROWS, ANGLES), from the pupil outwards
     mask: Tensor  # from 0 to 1: whether each shows iris texture
 
 
 def unwrap(image: Tensor, found: Segmentation, *, rubber_sheet: bool = False) -> Strip:
-    """Sample along lines from the pupil's ellipse to the limbus's.
+    """The 64×512 strip of an image, a tensor (H, W), along lines from the pupil's ellipse to the limbus's.
 
     Rows follow the tissue law, so each holds the same tissue at any dilation. A rubber sheet spaces them evenly.
     """

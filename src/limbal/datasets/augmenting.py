@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from limbal.analysis.attributes import ATTRIBUTES
+from limbal.analysis.attributes import MEASURES
 from limbal.analysis.segmenter import Segmenter
 from limbal.datasets.folder import IMAGES, MASKS, Part, Row, SetFolder, Summary
 from limbal.datasets.resuming import as_begun
@@ -90,7 +90,7 @@ def augment(
     )
     asked = [f"asked_{name}" for name in variation.settings]
     columns = ["path", "subject", "eye", "session", "gaze", *["mask"] * masks, "source", "identity_distance", *asked]
-    columns += [f"measured_{name}" for name in dict.fromkeys([*ATTRIBUTES, *variation.settings])]
+    columns += [f"measured_{name}" for name in dict.fromkeys([*MEASURES, *variation.settings])]
     items = [(source, first) for source in sources for first in range(0, count, SHARE)]
     keys = {source.label: source.entry.key for source in sources}
     with SetFolder(output, settings, columns, "failures.csv", ["source", "variant", *asked, "error"], force) as folder:

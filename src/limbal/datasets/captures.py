@@ -11,7 +11,7 @@ from limbal.analysis.lifting import lift
 from limbal.analysis.overlay import mask_image
 from limbal.analysis.resampling import to_array, to_tensor
 from limbal.analysis.segmentation import Segmentation
-from limbal.analysis.segmenter import Segmenter
+from limbal.analysis.segmenter import SegmenterLike
 from limbal.analysis.shapes import Ellipse
 from limbal.editing.decoders import Decoder
 from limbal.editing.scene_decoder import SceneDecoder
@@ -19,6 +19,7 @@ from limbal.eye.looks import look_named
 from limbal.eye.render import outlines, render, visible_iris
 from limbal.eye.sampling import moment_of, person_of, photograph
 from limbal.eye.scene import Scene
+from limbal.jobs.batching import lazy
 
 Decoders = Callable[[int], Decoder]  # from a seed to the decoder that starts at its image
 Pose = tuple[float, float]  # gaze and vertical gaze
@@ -64,33 +65,29 @@ class ModelEye:
 class DecodedEye:
     """A decoder's identity with this seed. It has one image, and every other capture is an edit of that."""
 
-    def __init__(self, seed: int, moved: bool, decoders: Decoders, segmenter: Segmenter) -> None:
+    def __init__(self, seed: int, moved: bool, decoders: Decoders, segmenter: SegmenterLike) -> None:
         decoder = decoders(seed)
         self.seed, self.moved, self.segmenter, self.first = seed, moved, segmenter, to_array(decoder(decoder.start))
-        # Not a `cached_property`: in Python 3.11 its lock would stop the other items of a batch for ever.
-        self.lifted: SceneDecoder | None = None
+
+    @lazy
+    def lifted(self) -> SceneDecoder:
+        image = to_tensor(self.first)
+        return SceneDecoder(lift(image, self.segmenter(image), whole_eye=not self.moved), self.moved)
 
     def capture(self, number: int, pose: Pose) -> Capture:
         if not number:
             return Capture(self.first)
-        if not self.lifted:
-            image = to_tensor(self.first)
-            self.lifted = SceneDecoder(lift(image, self.segmenter(image), whole_eye=not self.moved), self.moved)
         rng, state = np.random.default_rng([number, self.seed]), self.lifted.scene.state
         turn = (0.0, 0.0) if pose == FRONTAL else (pose[0] - float(state.gaze), pose[1] - float(state.gaze_vertical))
-        latent = self.lifted.latent_of(
-            dilation=rng.uniform(-6, 6),
-            zoom=rng.uniform(0.04, 0.12),  # always nearer, so that a shift and a roll uncover little past the frame
-            opening=-abs(rng.normal(0, 0.4)),
-            defocus=rng.uniform(-0.2, 0.6),
-            gaze=turn[0],
-            gaze_vertical=turn[1],
-            roll=rng.normal(0, 2),
-            gain=rng.normal(0, 0.05),
-            right=rng.normal(0, 0.4),
-            down=rng.normal(0, 0.3),
-        )
-        scene = self.lifted.scene_at(latent)
+        moves = {
+            "dilation": rng.uniform(-6, 6),
+            "zoom": rng.uniform(0.04, 0.12),  # always nearer, so that a shift and a roll uncover little past the frame
+            "opening": -abs(rng.normal(0, 0.4)),
+            "focus": rng.uniform(-0.2, 0.6),
+        }
+        posed = self.lifted.set({"gaze": turn[0], "gaze_vertical": turn[1], "roll": rng.normal(0, 2)})
+        moves |= {"gain": rng.normal(0, 0.05), "right": rng.normal(0, 0.4), "down": rng.normal(0, 0.3)}
+        scene = posed.scene_at(posed.latent_of(**moves))
         camera = replace(scene.camera, noise=rng.uniform(0.006, 0.012), noise_seed=int(rng.integers(2**31)))
         return Capture(to_array(render(replace(scene, camera=camera))))
 

@@ -1,7 +1,7 @@
 """Decoders: differentiable maps from a latent to an image."""
 
 import math
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 
 from torch import Tensor
 
@@ -13,6 +13,11 @@ class Decoder:
     """
 
     seeded = False  # whether the start was drawn at random, and so has to pass the quality gate
+
+    @property
+    def is_moved(self) -> bool:
+        """Whether the image of `start` differs from the edit's starting image."""
+        return False
 
     def __init__(self, function: Callable[[Tensor], Tensor], start: Tensor) -> None:
         self.function, self.start = function, start
@@ -30,6 +35,10 @@ class Decoder:
         Sharpness is in log-odds.
         """
         return {}
+
+    def towards(self, changes: Mapping[str, float], bounds: tuple[Tensor, Tensor]) -> Tensor:
+        """A first guess at the latent that changes these attributes by so much. Sharpness is in log-odds."""
+        return self.start
 
     def steady(self, latent: Tensor) -> Tensor:
         """The image, which may leave out of its gradient whatever `expected` covers. That can be much cheaper."""

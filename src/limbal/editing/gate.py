@@ -4,14 +4,10 @@ from torch import Tensor
 
 from limbal.analysis.quality import RECOMMENDED, Quality
 from limbal.analysis.segmentation import Segmentation
-from limbal.errors import LimbalError
+from limbal.errors import QualityError
 
 # Turning takes an iris under its lids, hides sclera, and shows the pupil off centre through the cornea.
 SPOILT_BY_GAZE = {"usable_area", "iris_sclera_contrast", "pupil_circularity", "concentricity"}
-
-
-class QualityError(LimbalError):
-    """A generated image fails the quality gate. The message names each metric that it fails."""
 
 
 def check_quality(image: Tensor, found: Segmentation, *, turned: bool = False) -> None:

@@ -1,39 +1,76 @@
-"""From the targets that a user gives to the goals that a solver must meet."""
+"""From the targets that a user gives to the settings that are applied and the goals that a solver must meet."""
 
+import math
 from collections.abc import Callable, Mapping
 
 import torch
 from torch import Tensor
 
-from limbal.analysis.attributes import ATTRIBUTES, Attribute, roll_from
+from limbal.analysis.attributes import Measure
 from limbal.analysis.segmentation import Segmentation
+from limbal.editing.attributes import ATTRIBUTES, held
 from limbal.editing.problem import Goal
-from limbal.editing.relations import held
-from limbal.errors import LimbalError
+from limbal.errors import LimbalError, UnreachableError
+
+Custom = Mapping[Callable[[Tensor], Tensor], float]
+
+FINEST_SHARE = 0.08  # the most that a tolerance of 1 allows a saturating attribute, as a share of its target
+
+
+def checked_targets(given: Mapping[str, object], custom: Custom, tolerance: float) -> dict[str, float]:
+    """Those that are not None. An exact setting must lie within its limits."""
+    if unknown := given.keys() - ATTRIBUTES.keys():
+        raise TypeError(f"edit() got an unexpected keyword argument {min(unknown)!r}")
+    targets = {name: float(value) for name, value in given.items() if value is not None}  # type: ignore[arg-type]
+    if not all(map(math.isfinite, [*targets.values(), *custom.values()])) or not 0 < tolerance < math.inf:
+        raise LimbalError("targets must be finite numbers, and the tolerance must be above 0")
+    for name, value in targets.items():
+        low, high = ATTRIBUTES[name].limits
+        if ATTRIBUTES[name].setting and not low <= value <= high:
+            raise UnreachableError(f"cannot reach {spoken(name)} {value:g}, where an edit allows {low:g} to {high:g}")
+    return targets
 
 
 def goals_for(
     targets: Mapping[str, float],
-    custom: Mapping[Callable[[Tensor], Tensor], float],
-    image: Tensor,
-    found: Segmentation,
+    custom: Custom,
+    start: tuple[Tensor, Segmentation],
     tolerance: float,
+    hold_readings: bool,
     hold_eyelids: bool,
 ) -> list[Goal]:
     """The targets, then what they hold. Nobody knows what a custom attribute needs to move, so it holds nothing."""
-    attributes = ATTRIBUTES | ({"roll": roll_from(image, found)} if "roll" in targets else {})
-    goals = [Goal(name, attributes[name], value, tolerance) for name, value in targets.items()]
+    if unmeasured := [name for name in targets if not ATTRIBUTES[name].equation]:
+        raise UnreachableError(f"this decoder has no control of {spoken(unmeasured[0])}; edit its image instead")
+
+    def goal(name: str, value: float | None, is_held: bool) -> Goal:
+        attribute = ATTRIBUTES[name]
+        measure = attribute.measure(*start)
+        value = float(measure(*start)) if value is None else value
+        share = min(1.0, FINEST_SHARE * abs(value) + 1e-3) if attribute.saturates and not is_held else 1.0
+        return Goal(name, measure, value, tolerance * share * (1 + is_held), is_held, attribute.saturates)
+
+    goals = [goal(name, value, False) for name, value in targets.items()]
     for function, value in custom.items():
         goals.append(Goal(f"{getattr(function, '__name__', 'custom')}()", _of_image(function), value, tolerance))
-    kept = (set() if custom else held(targets)) | ({"eyelid_opening"} - targets.keys() if hold_eyelids else set())
+    kept = held(targets) if hold_readings and not custom else set()
+    kept |= {"eyelid_opening"} - targets.keys() if hold_eyelids else set()
     if {"pupil_ratio", "iris_radius"} <= kept:
-        kept -= {"pupil_ratio" if found.iris.radius > 100 else "pupil_radius"}  # the stricter of the two holds both
-    for name in sorted(kept):
-        goals.append(Goal(name, ATTRIBUTES[name], float(ATTRIBUTES[name](image, found)), 2 * tolerance, held=True))
-    return goals
+        kept -= {"pupil_ratio" if start[1].iris.radius > 100 else "pupil_radius"}  # the stricter of the two holds both
+    return goals + [goal(name, None, True) for name in sorted(kept)]
 
 
-def _of_image(function: Callable[[Tensor], Tensor]) -> Attribute:
+def holds_geometry(targets: Mapping[str, float], custom: Custom) -> bool:
+    """Whether the paper's mask term applies: nothing that is asked for moves a boundary."""
+    controls = [ATTRIBUTES[name].control for name in targets]
+    return not custom and all(control and not control.is_geometric for control in controls)
+
+
+def spoken(name: str) -> str:
+    return name.replace("_", " ")
+
+
+def _of_image(function: Callable[[Tensor], Tensor]) -> Measure:
     def attribute(image: Tensor, found: Segmentation) -> Tensor:
         value = function(image)
         if not isinstance(value, Tensor) or value.numel() != 1:

@@ -1,21 +1,22 @@
 """What an edit asks for: the goals, and the terms of the paper's loss (eq. 2)."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from limbal.analysis.attributes import Attribute
+from limbal.analysis.attributes import Measure
 from limbal.analysis.resampling import to_array, to_tensor
 from limbal.analysis.segmentation import Segmentation
-from limbal.analysis.segmenter import Segmenter
+from limbal.analysis.segmenter import SegmenterLike
 from limbal.analysis.strips import Strip, unwrap
 from limbal.editing.decoders import Decoder
 from limbal.editing.identity import FilterBank, default_filters
+from limbal.jobs.batching import lazy
 
 
 @dataclass(frozen=True)
@@ -23,10 +24,22 @@ class Goal:
     """An attribute that must end within `tolerance` of `value`. A held one may drift freely within half of that."""
 
     name: str
-    attribute: Attribute
+    attribute: Measure
     value: float
     tolerance: float
     held: bool = False
+    saturates: bool = False  # whether it runs from 0 to 100 like a logistic curve, and is best solved for in log-odds
+
+    def change(self, current: float) -> float:
+        """From a value to its aim."""
+        if not self.saturates:
+            return self.aim(current) - current
+        share, wanted = (min(max(score / 100, 1e-6), 1 - 1e-6) for score in (current, self.aim(current)))
+        return math.log(wanted / (1 - wanted) * (1 - share) / share)
+
+    def slope(self, current: float) -> float:
+        """Of the value, against what `change` is in."""
+        return max(current * (1 - current / 100), 1e-4) if self.saturates else 1.0
 
     def aim(self, current: float) -> float:
         slack = self.tolerance / 2 if self.held else 0.0
@@ -61,19 +74,28 @@ class Trial:
 
 @dataclass(frozen=True)
 class Problem:
+    """What a solver is given: it yields `evaluate(latent)` at each step, within `bounds`."""
+
     decoder: Decoder
     goals: Sequence[Goal]
     weights: LossWeights
-    segmenter: Segmenter
+    segmenter: SegmenterLike
     filters: FilterBank | None
     original: Tensor
     original_found: Segmentation
     saved: Callable[[np.ndarray], np.ndarray]
+    carry: Callable[[Tensor], Segmentation] | None = None  # a latent's boundaries, in place of the segmenter's
 
-    @cached_property
+    @lazy
     def bounds(self) -> tuple[Tensor, Tensor]:
         targets, held = ([goal.name for goal in self.goals if goal.held == kind] for kind in (False, True))
         return self.decoder.bounds(targets, held)
+
+    @lazy
+    def guess(self) -> Tensor:
+        """The decoder's own first guess at the answer."""
+        changes = {g.name: g.change(float(g.attribute(self.original, self.original_found))) for g in self.goals}
+        return self.decoder.towards(changes, self.bounds)
 
     def evaluate(self, latent: Tensor, exact: bool = True, penalised: bool = True) -> Trial:
         """Measure the image of a latent as it would be saved. Gradients skip the rounding.
@@ -85,22 +107,24 @@ class Problem:
         image = (self.decoder if penalised else self.decoder.steady)(latent).clamp(0, 1)
         pixels = to_array(image)
         image = to_tensor(self.saved(pixels)) + (image - image.detach())
-        expected = {} if exact else self.decoder.expected(latent)
-        found = self.segmenter(image.detach() if expected and not penalised else image)
+        expected = self.decoder.expected(latent)
+        found = self._segment(image.detach() if expected and not (exact or penalised) else image, latent)
         values = [goal.attribute(image, found) for goal in self.goals]
         for index, goal in enumerate(self.goals):
-            if goal.name in expected:
-                value = values[index].detach()
-                slope = value * (1 - value / 100) if goal.name == "sharpness" else 1.0
-                values[index] = value + slope * (expected[goal.name] - expected[goal.name].detach())
+            if goal.name in expected and not (exact and values[index].requires_grad):
+                value, model = values[index].detach(), expected[goal.name]
+                values[index] = value + goal.slope(float(value)) * (model - model.detach())
         return Trial(latent, pixels, image, found, values)
 
     def unchanged(self) -> Trial:
         """The starting image itself."""
         pixels = to_array(self.original)
-        image = to_tensor(self.saved(pixels))
-        found = self.original_found if torch.equal(image, self.original) else self.segmenter(image)
-        return Trial(self.decoder.start, pixels, image, found, [goal.attribute(image, found) for goal in self.goals])
+        image, start = to_tensor(self.saved(pixels)), self.decoder.start
+        found = self.original_found if torch.equal(image, self.original) else self._segment(image, start)
+        return Trial(start, pixels, image, found, [goal.attribute(image, found) for goal in self.goals])
+
+    def _segment(self, image: Tensor, latent: Tensor) -> Segmentation:
+        return self.carry(latent.detach()) if self.carry else self.segmenter(image)
 
     def excess(self, trial: Trial) -> Tensor:
         return torch.tensor([goal.excess(value.item()) for goal, value in zip(self.goals, trial.values, strict=True)])
@@ -141,11 +165,11 @@ class Problem:
     def _features(self, strip: Strip) -> Tensor:
         return (self.filters or default_filters())(strip)
 
-    @cached_property
+    @lazy
     def _original_features(self) -> tuple[Tensor, Tensor]:
         strip = unwrap(self.original, self.original_found)
         return self._features(strip), strip.mask
 
-    @cached_property
+    @lazy
     def _original_mask(self) -> Tensor:
         return 0.01 + 0.98 * self.original_found.mask

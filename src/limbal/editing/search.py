@@ -1,8 +1,10 @@
 """Running a solver to its end: a result within tolerance, or an error that says what can be reached."""
 
+import math
 from dataclasses import dataclass, replace
 from itertools import islice
 
+from limbal.editing.attributes import ATTRIBUTES
 from limbal.editing.problem import Goal, Problem, Trial
 from limbal.editing.solvers import Solver, gauss_newton
 from limbal.errors import UnreachableError
@@ -26,11 +28,12 @@ class Search:
     def attempt(self, problem: Problem) -> tuple[Trial, int]:
         """As `solve`, but it ends with the last trial if none meets the goals."""
         trial, steps = problem.unchanged(), 0
-        if not problem.solved(trial):
-            for steps, trial in enumerate(islice(self.solver(problem), self.max_steps + 1)):  # noqa: B007
-                if problem.solved(trial):
-                    break
-        return trial, steps
+        if problem.solved(trial) and not problem.decoder.is_moved:
+            return trial, 0
+        for steps, trial in enumerate(islice(self.solver(problem), self.max_steps + 1)):  # noqa: B007
+            if problem.solved(trial):
+                break
+        return trial, max(steps, 1)
 
     def _explain(self, problem: Problem, last: Trial, steps: int) -> str:
         ranges = [(goal, *reachable(problem, goal)) for goal in problem.goals if not goal.held]
@@ -60,7 +63,8 @@ def reachable(problem: Problem, goal: Goal) -> tuple[float, float]:
     """The least and greatest value that one target was brought to, without the others and with the held goals met."""
     kept, probe = [other for other in problem.goals if other.held], Search(gauss_newton, PROBE_STEPS)
     start = goal.attribute(problem.original, problem.original_found).item()
-    span = 100.0 if goal.name in ("sharpness", "pupil_ratio") else 2 * abs(start) + goal.tolerance
+    low, high = ATTRIBUTES[goal.name].limits if goal.name in ATTRIBUTES else (-math.inf, math.inf)
+    span = high - low if high <= 100 else 2 * abs(start) + goal.tolerance
     ends = []
     for far in (start - span, start + span):
         good, value = start, far

@@ -42,7 +42,7 @@ def gauss_newton(problem: Problem) -> Iterator[Trial]:
     low, high = problem.bounds
     has_choice = int((low < high).sum()) > len(problem.goals)
     evaluate = partial(problem.evaluate, exact=False, penalised=False)
-    trial, cost = evaluate(problem.decoder.start), Cost(problem.decoder.start)
+    trial, cost = evaluate(problem.decoder.start if has_choice else problem.guess), Cost(problem.decoder.start)
     least, stalled, damping = math.inf, 0, FIRST_STEP if has_choice else 1.0
     yield trial
     for number in count():
@@ -116,12 +116,8 @@ def _step(problem: Problem, trial: Trial, cost: Cost, relieves: bool) -> Tensor:
 
 
 def _linearise(goal: Goal, value: Tensor, latent: Tensor) -> tuple[Tensor, float]:
-    """One row of the Jacobian and its residual. Sharpness saturates, so it is solved for in log-odds."""
-    current, aim = value.item(), goal.aim(value.item())
-    if goal.name != "sharpness":
-        return _gradient(value, latent), aim - current
-    share, wanted = (min(max(score / 100, 1e-6), 1 - 1e-6) for score in (current, aim))
-    return _gradient(value, latent), 100 * share * (1 - share) * math.log(wanted / (1 - wanted) * (1 - share) / share)
+    """One row of the Jacobian and its residual."""
+    return _gradient(value, latent), goal.slope(value.item()) * goal.change(value.item())
 
 
 def _gradient(value: Tensor, latent: Tensor) -> Tensor:

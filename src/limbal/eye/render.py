@@ -9,7 +9,7 @@ from torch import Tensor
 
 from limbal.errors import LimbalError
 from limbal.eye import lids, optics, sensor
-from limbal.eye.layer import look_up_ring
+from limbal.eye.layer import Layer, look_up_ring
 from limbal.eye.scene import Anatomy, Camera, Scene, as_tensor
 from limbal.eye.tissue import DEEPEST, Annulus
 
@@ -18,7 +18,7 @@ BAND = 160_000  # pixels of the face that are drawn at a time, so that the work 
 
 
 def render(scene: Scene) -> Tensor:
-    """The image (H, W) of a scene, from 0 to 1."""
+    """The image of a scene: a tensor (H, W) from 0 to 1, differentiable in each of its `Scalar` fields."""
     return sensor.capture(light(scene), scene.camera)
 
 
@@ -27,9 +27,14 @@ def light(scene: Scene) -> Tensor:
     x, y = view_plane(scene.camera)
     bands = y.split(2 * max(BAND // (2 * scene.camera.width), 1))
     passed, skin = torch.cat([scene.textures.face.at(*lids.face_at_rest(scene, x, band)) for band in bands], dim=1)
+    if scene.textures.glare:
+        skin = skin + scene.textures.glare.at(x, y, "bilinear")
     rows, columns = _extent(passed.amax(1) > 1e-3), _extent(passed.amax(0) > 1e-3)
     x, y = x[:, columns], y[rows]
-    seen = torch.lerp(eyeball(scene, x, y), torch.ones(()), glints(scene, x, y)) * passed[rows, columns]
+    hit, reflections = optics.trace(scene.anatomy, optics.pose(scene.state), x, y), glints(scene, x, y)
+    if scene.source:  # A photograph's are all the cornea's, and end where it does.
+        reflections = reflections * (1 + hit.inside / 0.3).clamp(0, 1)
+    seen = torch.lerp(eyeball(scene, x, y, hit), torch.ones(()), reflections) * passed[rows, columns]
     return skin + F.pad(seen, (columns.start, skin.shape[1] - columns.stop, rows.start, skin.shape[0] - rows.stop))
 
 
@@ -40,14 +45,14 @@ def invented(scene: Scene) -> Tensor:
     return light(replace(scene, textures=scene.invented)) > 0.5
 
 
-def eyeball(scene: Scene, x: Tensor, y: Tensor) -> Tensor:
+def eyeball(scene: Scene, x: Tensor, y: Tensor, hit: optics.Hit | None = None) -> Tensor:
     """The pupil, iris and sclera at (x, y) in the view plane, with nothing in front of them."""
     anatomy, textures, pose = scene.anatomy, scene.textures, optics.pose(scene.state)
-    hit = optics.trace(anatomy, pose, x, y)
+    hit = hit or optics.trace(anatomy, pose, x, y)
     depth, turn, outside = Annulus.of(anatomy, scene.state.pupil_ratio).to_tissue(hit.iris)
     iris = look_up_ring(textures.iris, turn, depth / DEEPEST * (len(textures.iris) - 1))
-    iris = sensor.refocus(iris, scene.camera.iris_defocus)
-    iris = textures.pupil + (iris - textures.pupil) * torch.sigmoid(outside / anatomy.pupil_softness)
+    pupil = _reflected(scene, textures.pupil, x, y) if isinstance(textures.pupil, Layer) else textures.pupil
+    iris = pupil + (iris - pupil) * torch.sigmoid(outside / anatomy.pupil_softness)
     sclera = textures.sclera.at(*optics.trace_sclera(anatomy, pose, x, y))
     seen = torch.lerp(sclera, iris, torch.sigmoid(hit.inside / anatomy.limbus_softness))
     return seen * textures.contact_lens.at(hit.cornea[0], hit.cornea[1]) if textures.contact_lens else seen
@@ -55,8 +60,12 @@ def eyeball(scene: Scene, x: Tensor, y: Tensor) -> Tensor:
 
 def glints(scene: Scene, x: Tensor, y: Tensor) -> Tensor:
     """The opacity of the reflections at (x, y) in the view plane."""
+    return _reflected(scene, scene.textures.glints, x, y)
+
+
+def _reflected(scene: Scene, layer: Layer, x: Tensor, y: Tensor) -> Tensor:
     centre = cornea_centre(scene.anatomy, optics.pose(scene.state))
-    return scene.textures.glints.at(x - centre[0], y - centre[1])
+    return layer.at(x - centre[0], y - centre[1])
 
 
 def cornea_centre(anatomy: Anatomy, pose: Tensor) -> Tensor:

@@ -56,7 +56,18 @@ def sample(
     """An ordinary 640×480 view of the eye with this seed, through a camera with one of the `LOOKS`.
 
     Captures differ in pupil, lids, lashes, roll, place, focus and light, and a little in the lie of the tissue.
-    The gaze comes from the camera having `moved`, or else from the eye turning under still lids.
+
+    Args:
+        seed: Decides the identity.
+        capture: Decides the rest.
+        gaze, gaze_vertical: Degrees to the image's right, and upwards.
+        moved: Whether the gaze comes from the camera having moved, or else from the eye turning under still lids.
+        look: "twin", "ring", "single" or "dim".
+
+    >>> import limbal
+    >>> scene = limbal.sample(7, gaze=30)
+    >>> scene.state.gaze, tuple(limbal.render(scene).shape)
+    (30, (480, 640))
     """
     return photograph(person_of(seed), moment_of(seed, capture), look_named(look), gaze, gaze_vertical, moved)
 

@@ -69,7 +69,8 @@ class Camera:
     face: Scalar = 0.0
     face_vertical: Scalar = 0.0
     defocus: Scalar = 0.0  # the blur's variance in pixels²; below 0 it sharpens
-    iris_defocus: Scalar = 0.0  # the same, for the tissue of the iris alone
+    smear: float = 0.0  # the length of a motion blur's streak, in pixels
+    smear_angle: float = 0.0  # counter-clockwise from level
     gain: Scalar = 1.0
     offset: Scalar = 0.0
     noise: Scalar = 0.0  # the standard deviation at white
@@ -78,26 +79,32 @@ class Camera:
     vignetting: float = 0.0  # the corners get exp(−vignetting) of the light
     gamma: float = 1.0  # the tone curve's exponent
     sharpening: float = 0.0  # the strength of the camera's own unsharp mask
+    stuck: Tensor | None = None  # (H, W): the greys of a sensor's dead lines, and NaN elsewhere
 
 
 @dataclass(frozen=True)
 class Textures:
     """The greys of a scene, from back to front."""
 
-    pupil: float
+    pupil: float | Layer  # a photograph's has shading and grain, about the cornea's centre of curvature
     iris: Tensor  # (rows, angles), in tissue coordinates
     sclera: Layer  # on the eyeball, seen along its axis
     glints: Layer  # the opacity of white reflections, about the cornea's centre of curvature; above 1 they burn out
     face: Layer  # two channels: the share of the eyeball's light that passes lids and lashes, and the skin's own
     lashes: Layer | None = None  # the opacity of what the face holds between the lids: lashes, sparks, the caruncle
     contact_lens: Layer | None = None  # the share of light that a printed lens passes, seen along the eye's axis
+    glare: Layer | None = None  # light that spectacles add, in the view plane
 
 
 @dataclass(frozen=True)
 class Scene:
+    """Everything that decides one picture of an eye. Change a part with `dataclasses.replace`."""
+
     anatomy: Anatomy
     state: State
     camera: Camera
     textures: Textures
     # For a scene lifted from a photograph: textures that are 1 wherever the others had to be made up.
     invented: Textures | None = None
+    source: Camera | None = None  # and the camera that took it
+    grain: float = 0.0  # the standard deviation of the noise that its textures hold

@@ -12,7 +12,7 @@ from limbal.eye.scene import Camera, Scalar, as_tensor, is_nought
 
 def capture(light: Tensor, camera: Camera) -> Tensor:
     """The image that a camera makes of the light (H, W) that reaches it."""
-    image = refocus(light, camera.defocus) * camera.gain
+    image = refocus(light, camera.defocus, camera.smear, camera.smear_angle) * camera.gain
     if camera.vignetting:
         down, across = (torch.exp(-camera.vignetting / 2 * torch.linspace(-1, 1, size) ** 2) for size in image.shape)
         image = image * down[:, None] * across
@@ -27,24 +27,29 @@ def capture(light: Tensor, camera: Camera) -> Tensor:
         if camera.clumping:
             grain = torch.lerp(grain, 3 * _soften(grain), camera.clumping)
         image = image + camera.noise * grain * (0.2 + 0.8 * image.clamp(min=0)).sqrt()
-    return image.clamp(0, 1)
+    return (image if camera.stuck is None else torch.where(camera.stuck.isnan(), image, camera.stuck)).clamp(0, 1)
 
 
-def refocus(image: Tensor, variance: Scalar) -> Tensor:
-    """Blur by a Gaussian of this variance, or undo one if it is negative.
+def refocus(image: Tensor, variance: Scalar, smear: float = 0.0, angle: float = 0.0) -> Tensor:
+    """Blur by a Gaussian of this variance, or undo one if it is negative, and along a streak of `smear` pixels.
 
     Sharpening levels off at high frequencies, which hold only noise.
     """
-    if is_nought(variance):
+    if is_nought(variance) and not smear:
         return image
     variance, (height, width) = as_tensor(variance), image.shape
-    margin = 4 + math.ceil(3 * abs(variance.item()) ** 0.5)
+    margin = 4 + math.ceil(3 * abs(variance.item()) ** 0.5 + smear / 2)
     rows, columns = (cv2.getOptimalDFTSize(size + 2 * margin) for size in image.shape)
     padded = F.pad(image[None], (margin, columns - width - margin, margin, rows - height - margin), "replicate")[0]
-    frequency = math.tau**2 * (torch.fft.fftfreq(rows)[:, None] ** 2 + torch.fft.rfftfreq(columns) ** 2)
+    down, across = torch.fft.fftfreq(rows)[:, None], torch.fft.rfftfreq(columns)
+    frequency = math.tau**2 * (down**2 + across**2)
     if variance < 0:
         frequency = frequency / (1 + frequency**2 / 2)
     spectrum = torch.fft.rfft2(padded) * torch.exp((-variance / 2 * frequency).clamp(min=-30))
+    if smear:
+        spectrum = (
+            spectrum * (smear * (across * math.cos(math.radians(angle)) - down * math.sin(math.radians(angle)))).sinc()
+        )
     return torch.fft.irfft2(spectrum, padded.shape)[margin : margin + height, margin : margin + width]
 
 

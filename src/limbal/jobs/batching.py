@@ -8,15 +8,19 @@ import threading
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor
+from contextlib import nullcontext
 from copy import deepcopy
+from functools import cached_property
 from queue import SimpleQueue
-from typing import Any
+from typing import Any, TypeVar
 
 import torch
 from torch import Tensor, nn
 
 from limbal.errors import LimbalError
 from limbal.jobs.threads import stop_spinning
+
+Value = TypeVar("Value")
 
 _thread = threading.local()
 
@@ -28,6 +32,14 @@ def run_network(network: nn.Module, *inputs: Tensor) -> Any:
     """
     stop_spinning()
     return _thread.run(network, inputs) if hasattr(_thread, "run") else network(*inputs)
+
+
+class lazy(cached_property[Value]):
+    """A `cached_property` that may run a network. Python 3.11's holds a lock, which would stop a batch for ever."""
+
+    def __init__(self, function: Callable[[Any], Value]) -> None:
+        super().__init__(function)
+        self.lock = nullcontext()
 
 
 def device_named(name: str) -> torch.device:

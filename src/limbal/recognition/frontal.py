@@ -6,15 +6,15 @@ import cv2
 import numpy as np
 import torch
 
-from limbal.analysis.examination import examine_found
+from limbal.analysis.examination import Examination, Eye, examine
+from limbal.analysis.inputs import as_greys, naming_file
 from limbal.analysis.lifting import lift
-from limbal.analysis.resampling import to_array, to_tensor
+from limbal.analysis.resampling import to_array
 from limbal.analysis.segmentation import Segmentation
 from limbal.errors import LimbalError
 from limbal.eye.render import invented, render
 from limbal.eye.scene import Camera
 from limbal.io.notebook import card
-from limbal.io.pixels import as_image
 from limbal.recognition.pictures import strip_picture
 from limbal.recognition.recogniser import Recogniser
 
@@ -25,6 +25,8 @@ LARGEST_WINDOW = 20_000_000  # pixels
 
 @dataclass(frozen=True, eq=False)
 class Frontal:
+    """An eye as seen from the front. Its pictures are uint8: (H, W), and (64, 512) for the strip."""
+
     image: np.ndarray
     unseen: np.ndarray  # 255 where `image` shows something that the photograph did not
     strip: np.ndarray
@@ -43,25 +45,27 @@ class Frontal:
 
 
 @torch.no_grad()
-def frontalize(image: np.ndarray, *, recogniser: Recogniser | None = None) -> Frontal:
-    """Lift the image and render it with no gaze. The strip is the likeliest of the recogniser's unwrapping.
+def frontalize(image: Eye, *, recogniser: Recogniser | None = None) -> Frontal:
+    """Lift the image and render it with no gaze. Of a large frame only the part round the eye is lifted.
 
-    Of a large frame only the part round the eye is lifted, so the cost follows the size of the iris.
+    Args:
+        image: A path, a uint8 array (H, W), a Pillow image, a tensor or an `Examination`.
+        recogniser: Its segmenter finds the eye, and the result's strip is the likeliest of its unwrapper's.
     """
-    recogniser, pixels = recogniser or Recogniser(), to_tensor(image)
-    found = recogniser.segmenter(pixels)
-    window = _window(found)
-    if pixels[window].shape != pixels.shape:
-        pixels = pixels[window].clone()
-        found = recogniser.segmenter(pixels)
-    seen = examine_found(pixels, found)
-    scene, strip = lift(pixels, found), recogniser.unwrap(seen.image, seen)[0]
+    recogniser = recogniser or Recogniser()
+    greys, window = to_array(image.original) if isinstance(image, Examination) else as_greys(image), np.s_[0:, 0:]
+    with naming_file(image):
+        seen = image if isinstance(image, Examination) else examine(greys, recogniser.segmenter)
+        if greys[part := _window(seen.found)].shape != greys.shape and seen is not image:
+            seen, window = examine(greys[part], recogniser.segmenter), part
+    found = seen.found
+    scene, strip = lift(seen.original, found), recogniser.unwrap(seen.image, seen)[0]
 
     width, room = scene.camera.width, float(1.2 * found.iris.radius)
     x = float(np.clip(scene.camera.x, min(room, width / 2), max(width - room, width / 2)))  # it is about to widen
     camera = replace(scene.camera, x=x, face=0.0, face_vertical=0.0)
     frontal = replace(scene, state=replace(scene.state, gaze=0.0, gaze_vertical=0.0), camera=camera)
-    picture, unseen = _frontal_face(image, scene.camera, x, window)
+    picture, unseen = _frontal_face(greys, scene.camera, x, window)
     picture[window], unseen[window] = to_array(render(frontal)), to_array(invented(frontal).float())
     return Frontal(picture, unseen, to_array(strip.pixels), to_array((strip.mask < 0.5).float()), *found.gaze.tolist())
 
@@ -87,7 +91,7 @@ def _frontal_face(image: np.ndarray, camera: Camera, x: float, window: tuple[sli
         [[across, 0, left + float(camera.x) - across * (left + x)], [0, down, (1 - down) * (top + float(camera.y))]]
     )
     flags = cv2.WARP_INVERSE_MAP | cv2.INTER_LINEAR
-    face = cv2.warpAffine(as_image(image), to_source, image.shape[::-1], flags=flags, borderMode=cv2.BORDER_REPLICATE)
+    face = cv2.warpAffine(image, to_source, image.shape[::-1], flags=flags, borderMode=cv2.BORDER_REPLICATE)
     unseen, columns = np.zeros_like(image), across * np.arange(image.shape[1]) + to_source[0, 2]
     unseen[:, (columns < -0.5) | (columns > image.shape[1] - 0.5)] = 255
     return face, unseen

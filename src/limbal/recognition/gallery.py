@@ -12,6 +12,7 @@ from pathlib import Path
 
 import numpy as np
 
+from limbal.analysis.inputs import naming_file
 from limbal.errors import FileError, LimbalError, naming
 from limbal.io.digests import file_digest
 from limbal.io.manifests import Entry
@@ -21,9 +22,9 @@ from limbal.recognition.gallery_snapshot import Snapshot
 from limbal.recognition.learned import LearnedMatcher
 from limbal.recognition.matchers import likeliest
 from limbal.recognition.pipeline import Pipeline
-from limbal.recognition.recogniser import Recogniser
+from limbal.recognition.recogniser import Recogniser, Source, read_if_path
 from limbal.recognition.searching import search_all
-from limbal.recognition.templates import Template, is_template, read_source
+from limbal.recognition.templates import Template, is_template
 
 FUSED_RANKS = 32  # the nearest templates, among which two of one identity count together
 COMMIT = 16  # templates that are written at a time, since a commit takes about as long as making one
@@ -50,6 +51,8 @@ class Candidate:
 
 @dataclass(frozen=True)
 class Identification:
+    """The result of one search of a gallery."""
+
     candidates: tuple[Candidate, ...]  # the nearest first
     threshold: float
 
@@ -85,11 +88,11 @@ class Gallery:
         """Erase a subject's templates, or one eye's, and return how many there were."""
         return self.file.remove(subject, eye)
 
-    def enroll(self, source: np.ndarray | Template, subject: str, eye: str = "", *, image: str = "") -> bool:
+    def enroll(self, source: Source, subject: str, eye: str = "", *, image: str = "") -> bool:
         """Add an image or a template under the name `image`. False means that the identity had it already."""
         label = Label(subject, eye, image)
-        if isinstance(source, Template) and self._is_undecided():
-            self._adopt(source)
+        if self._is_undecided() and isinstance(given := read_if_path(source), Template):
+            self._adopt(given)
         features = self._stored(self._template(source))
         return self.file.add([(label, hashlib.sha256(features).digest(), features)])[0]
 
@@ -126,10 +129,10 @@ class Gallery:
         self, paths: Sequence[Path], runner: Runner | None = None
     ) -> Iterator[Template | LimbalError]:
         """For each file of an image or a template: a template that this gallery takes, or why there is none."""
-        return (runner or Runner()).each(partial(_template_of_file, self.recogniser, self.file.pipeline), paths)
+        return (runner or Runner()).each(partial(_template, self.recogniser, self.file.pipeline), paths)
 
     def identify(
-        self, source: np.ndarray | Template, top: int = 1, *, threads: int | None = None, keep: bool = True
+        self, source: Source, top: int = 1, *, threads: int | None = None, keep: bool = True
     ) -> Identification:
         """The `top` nearest identities to an image or a template, by a search of every template.
 
@@ -177,7 +180,7 @@ class Gallery:
         self.file.record(recogniser.pipeline)
         self.recogniser = recogniser.matching(self.file.pipeline, "gallery")
 
-    def _template(self, source: np.ndarray | Template) -> Template:
+    def _template(self, source: Source) -> Template:
         return _template(self.recogniser, self.file.pipeline, source)
 
     def _stored(self, template: Template) -> bytes:
@@ -193,19 +196,16 @@ def first_template(entries: Iterable[Entry]) -> tuple[Path, Template] | None:
     return None
 
 
-def _template(recogniser: Recogniser, recorded: Pipeline, source: np.ndarray | Template) -> Template:
-    if isinstance(source, Template) and (difference := source.pipeline.difference(recorded)):
-        stage, theirs, ours = difference
-        raise LimbalError(
-            f"a template made with the {stage} {theirs} cannot be used with a gallery made with {ours}; "
-            "pass the image in its place, or in Python make it with gallery.recogniser.template(image)"
-        )
-    return recogniser.template(source)
-
-
-def _template_of_file(recogniser: Recogniser, recorded: Pipeline, path: Path) -> Template:
-    with naming(path):
-        return _template(recogniser, recorded, read_source(path))
+def _template(recogniser: Recogniser, recorded: Pipeline, source: Source) -> Template:
+    given = read_if_path(source)
+    with naming_file(source):
+        if isinstance(given, Template) and (difference := given.pipeline.difference(recorded)):
+            stage, theirs, ours = difference
+            raise LimbalError(
+                f"a template made with the {stage} {theirs} cannot be used with a gallery made with {ours}; "
+                "pass the image in its place, or in Python make it with gallery.recogniser.template(image)"
+            )
+        return recogniser.template(given)
 
 
 def _describe(entry: Entry) -> tuple[Label, bytes]:

@@ -1,17 +1,17 @@
 """From images to templates, and from two of them to a decision."""
 
 from copy import copy
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import compress
 from pathlib import Path
 
 import numpy as np
 import torch
 
-from limbal.analysis.examination import Examination, examine
-from limbal.analysis.resampling import to_tensor
-from limbal.analysis.segmenter import Segmenter, default_segmenter
-from limbal.errors import LimbalError, naming
+from limbal.analysis.examination import Examination, Eye, examine
+from limbal.analysis.inputs import FilePath, naming_file
+from limbal.analysis.segmenter import SegmenterLike, default_segmenter
+from limbal.errors import LimbalError
 from limbal.io.notebook import Bar, card
 from limbal.recognition.matchers import Matcher, default_matcher, likeliest
 from limbal.recognition.pipeline import Pipeline
@@ -21,10 +21,14 @@ from limbal.recognition.unwrapping import Unwrapper, adaptive
 
 MOST_VARIANTS = 8  # the threshold would not hold for more
 
+Source = Eye | Template
+
 
 @dataclass(frozen=True)
 class Comparison:
-    distance: float
+    """The decision on one pair."""
+
+    distance: float  # 0 for identical irises, and a little under 0.5 for non-mated ones
     rotation: float  # degrees by which the second eye is rolled from the first, counter-clockwise
     match: bool
 
@@ -41,12 +45,12 @@ class Recogniser:
     """
 
     matcher: Matcher
-    segmenter: Segmenter
+    segmenter: SegmenterLike
     unwrap: Unwrapper
     _given: frozenset[str] = field(init=False, repr=False, compare=False)  # fields of `Pipeline`
 
     def __init__(
-        self, matcher: Matcher | None = None, segmenter: Segmenter | None = None, unwrap: Unwrapper | None = None
+        self, matcher: Matcher | None = None, segmenter: SegmenterLike | None = None, unwrap: Unwrapper | None = None
     ) -> None:
         vars(self).update(
             matcher=matcher or default_matcher(),
@@ -83,11 +87,16 @@ class Recogniser:
         variants = [self.matcher.encode(strip) for strip in self.unwrap(seen.image, seen)]
         return np.stack(variants) if len(variants) > 1 else variants[0]
 
-    def template(self, source: np.ndarray | Template) -> Template:
+    def template(self, source: Source) -> Template:
         """The template of an image. A template is returned as it is, if it is whole and fits the stages given."""
-        if not isinstance(source, Template):
-            with torch.inference_mode():
-                return self.template_of_examined(examine(to_tensor(source), self.segmenter))
+        given = read_if_path(source)
+        with naming_file(source), torch.inference_mode():
+            if isinstance(given, Template):
+                return self._checked(given)
+            made = self.template_of_examined(examine(given, self.segmenter))
+        return replace(made, segmenter=None) if isinstance(given, Examination) else made
+
+    def _checked(self, source: Template) -> Template:
         # Its features are made, so it has no need of a segmenter or an unwrapper that was not given.
         given = {stage: name for stage, name in source.pipeline._asdict().items() if stage in self._given}
         matcher = self.matching(Pipeline(**given | {"matcher": source.settings})).matcher
@@ -101,25 +110,22 @@ class Recogniser:
         return Template(settings, self.encode(seen), segmenter, unwrapper)
 
     def template_of_file(self, path: Path) -> Template:
-        with naming(path):
-            return self.template(read_source(path))
+        return self.template(path)
 
-    def compare(self, first: np.ndarray | Template, second: np.ndarray | Template) -> Comparison:
-        """The order does not change the distance: whichever has variants is the probe."""
-        recogniser = self.following(shared_pipeline(first, second))
-        return recogniser._decide(recogniser._features(first, second), recogniser._features(second, first))
-
-    def compare_files(self, first: Path, second: Path) -> Comparison:
-        """The same for files, with an error naming the one at fault."""
-        one, other = read_source(first), read_source(second)
-        with naming(second):
+    def compare(self, first: Source, second: Source) -> Comparison:
+        """Whether two images or templates show the same iris. Their order does not change the distance."""
+        one, other = read_if_path(first), read_if_path(second)
+        with naming_file(second):
             recogniser = self.following(shared_pipeline(one, other))
-        with naming(first):
+        with naming_file(first):
             features = recogniser._features(one, other)
-        with naming(second):
+        with naming_file(second):
             return recogniser._decide(features, recogniser._features(other, one))
 
-    def _features(self, source: np.ndarray | Template, beside: np.ndarray | Template) -> np.ndarray:
+    def compare_files(self, first: Path, second: Path) -> Comparison:
+        return self.compare(first, second)
+
+    def _features(self, source: Source, beside: Source) -> np.ndarray:
         if isinstance(source, Template) and not isinstance(beside, Template):
             self.matching(source.pipeline)  # The image beside it goes through every stage.
         return self.template(source).features
@@ -136,13 +142,31 @@ class Recogniser:
         return float(distance), float(rotation)
 
 
-def template(image: np.ndarray, *, recogniser: Recogniser | None = None) -> Template:
-    """The template of an image, or a `NoIrisError`."""
+def read_if_path(source: Source) -> Source:
+    return read_source(Path(source)) if isinstance(source, FilePath) else source
+
+
+def template(image: Eye, *, recogniser: Recogniser | None = None) -> Template:
+    """The template of an image, or a `NoIrisError`.
+
+    Args:
+        image: A path, a uint8 array (H, W), a Pillow image, a tensor or an `Examination`.
+        recogniser: Other stages than the defaults.
+    """
     return (recogniser or Recogniser()).template(image)
 
 
-def compare(
-    first: np.ndarray | Template, second: np.ndarray | Template, *, recogniser: Recogniser | None = None
-) -> Comparison:
-    """Whether two images or templates show the same iris. An image is encoded as the template beside it was."""
+def compare(first: Source, second: Source, *, recogniser: Recogniser | None = None) -> Comparison:
+    """Whether two irises are the same.
+
+    Args:
+        first, second: Each an image in any form, a template, or the path of either. An image is encoded as the
+            template beside it was.
+        recogniser: Other stages than the defaults.
+
+    >>> import limbal
+    >>> first, mate, other = (limbal.render(limbal.sample(*eye)) for eye in [(7, 0), (7, 1), (8, 0)])
+    >>> limbal.compare(first, mate).match, limbal.compare(first, other).match
+    (True, False)
+    """
     return (recogniser or Recogniser()).compare(first, second)

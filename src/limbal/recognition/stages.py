@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from operator import attrgetter
 from typing import Generic, TypeVar
 
-from limbal.analysis.segmenter import Segmenter
+from limbal.analysis.segmenter import Segmenter, SegmenterLike
 from limbal.recognition.generations import generation, is_latest, load_generation
 from limbal.recognition.matchers import matcher_recorded
 from limbal.recognition.pipeline import qualified_name
@@ -41,7 +41,7 @@ class Stage(Generic[T]):
         return f"pass the one that made it, as {option} FILE or {keyword}"
 
 
-def segmenter_name(segmenter: Segmenter) -> str:
+def segmenter_name(segmenter: SegmenterLike) -> str:
     return segmenter.digest if isinstance(segmenter, Segmenter) else qualified_name(segmenter)
 
 

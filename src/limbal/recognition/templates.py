@@ -76,7 +76,7 @@ class Template:
         return template
 
 
-def shared_pipeline(first: np.ndarray | Template, second: np.ndarray | Template) -> Pipeline | None:
+def shared_pipeline(first: object, second: object) -> Pipeline | None:
     """All that two images or templates record. Templates that differ in a stage are refused."""
     pipelines = [source.pipeline for source in (first, second) if isinstance(source, Template)]
     if not pipelines:

@@ -3,12 +3,14 @@
 from dataclasses import replace
 
 import torch
-from torch import Tensor
 
+from limbal.analysis.inputs import ImageLike
 from limbal.analysis.lifting.eyeball import take_eyeball
+from limbal.analysis.lifting.filling import dead_lines, sensor_noise
 from limbal.analysis.lifting.front import invented_face, take_front
 from limbal.analysis.lifting.geometry import fit_anatomy, fit_geometry
 from limbal.analysis.lifting.window import open_window
+from limbal.analysis.resampling import to_tensor
 from limbal.analysis.segmentation import Segmentation
 from limbal.analysis.segmenter import default_segmenter
 from limbal.eye.scene import Anatomy, Scene
@@ -16,20 +18,25 @@ from limbal.eye.scene import Anatomy, Scene
 
 @torch.no_grad()
 def lift(
-    image: Tensor, found: Segmentation | None = None, anatomy: Anatomy | None = None, *, whole_eye: bool = False
+    image: ImageLike, found: Segmentation | None = None, anatomy: Anatomy | None = None, *, whole_eye: bool = False
 ) -> Scene:
     """The scene whose render is this image (H, W). `found` is the image's segmentation, if it is at hand.
 
     One image does not tell an eye's size or cornea, so those are average unless `anatomy` gives them. The sclera
     far from the iris is left in the face's layer, unless the `whole_eye` is wanted so that it can turn under the lids.
     """
+    image = to_tensor(image)
     found = found or default_segmenter()(image)
     scene = fit_geometry(image, found, anatomy or fit_anatomy(found))
     window = open_window(image, found, scene, reach=2.5 if whole_eye else 1.3)
     textures, invented = take_eyeball(window, scene)
     face, glints = take_front(window, replace(scene, textures=textures))
+    stuck = torch.from_numpy(dead_lines(image.numpy()))
     return replace(
         scene,
+        camera=scene.camera if stuck.isnan().all() else replace(scene.camera, stuck=stuck),
+        source=scene.camera,
+        grain=sensor_noise(image.numpy()),
         textures=replace(textures, face=face, glints=glints),
         invented=replace(invented, face=invented_face(window, scene)),
     )

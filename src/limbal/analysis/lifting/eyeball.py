@@ -7,10 +7,20 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from limbal.analysis.lifting.filling import borrowed_grain, mix, ramp, ring_greys
+from limbal.analysis.lifting.filling import (
+    Array,
+    borrowed_grain,
+    mix,
+    push_pull_inpaint,
+    quilt,
+    ramp,
+    ring_greys,
+    robust_deviation,
+)
 from limbal.analysis.lifting.window import Window
 from limbal.eye import optics
 from limbal.eye.layer import Layer
+from limbal.eye.render import cornea_centre
 from limbal.eye.scene import Scene, Textures
 from limbal.eye.tissue import DEEPEST, Annulus
 
@@ -18,8 +28,7 @@ from limbal.eye.tissue import DEEPEST, Annulus
 def take_eyeball(window: Window, scene: Scene) -> tuple[Textures, Textures]:
     """The scene's textures with its eyeball taken from the window, and with 1 wherever that had to be invented."""
     pixels, clear, past_pupil = window.pixels, window.clear, window.past_pupil
-    dark = (past_pupil < -4) & (clear > 0.9)
-    pupil = float(np.quantile(pixels[dark], 0.3) if dark.any() else np.quantile(pixels, 0.02))
+    pupil = _whole_pupil(window)
     rim = window.inside / float(scene.anatomy.limbus_softness)
     core, level = ramp(rim, 1, 3), max(1, round(math.log2(0.5 / window.frame.pitch)))
 
@@ -30,8 +39,8 @@ def take_eyeball(window: Window, scene: Scene) -> tuple[Textures, Textures]:
     centre = np.unravel_index(past_pupil.argmin(), pixels.shape)[::-1]
     iris = mix(greys * (1 + borrowed_grain(iris / greys - 1, known, centre)), iris, clear * core)
     sclera = iris + (pixels - iris) * (core < 1) * (1 + np.exp(np.clip(rim, -30, 3)))
-    greys = ring_greys(sclera, clear * (1 - core), 0.5 - window.inside / 3, level)
-    sclera = mix(mix(greys, iris, core), sclera, clear)
+    greys = ring_greys(sclera, clear * (1 - core), np.minimum(0.5 - window.inside / 3, 0.75), level)
+    sclera = mix(mix(greys + 0.8 * window.grain, iris, core), sclera, clear)
 
     on_iris = _to_tissue(window.layer(np.stack([iris, 1 - clear * ramp(rim, -1, 0)])), scene)
     on_sclera = _to_sclera(window.layer(np.stack([sclera, 1 - clear])), scene)
@@ -39,7 +48,20 @@ def take_eyeball(window: Window, scene: Scene) -> tuple[Textures, Textures]:
         replace(scene.textures, iris=on_iris[channel], sclera=replace(on_sclera, pixels=on_sclera.pixels[channel]))
         for channel in range(2)
     )
-    return replace(taken, pupil=pupil), invented
+    return replace(taken, pupil=window.layer(pupil, cornea_centre(scene.anatomy, optics.pose(scene.state)))), invented
+
+
+def _whole_pupil(window: Window) -> Array:
+    """The pupil less its reflections, carried on outwards with its own grey and grain, for when it widens."""
+    pixels, inner = window.pixels, (window.past_pupil < -5) & (window.clear > 0.9)
+    if inner.sum() < 9:
+        return np.full_like(pixels, np.quantile(pixels, 0.02))
+    grey = np.median(pixels[inner])
+    bound = 4 * robust_deviation(pixels[inner] - grey) + 1.5 / 255
+    known = (inner & (np.abs(pixels - grey) < bound)).astype(np.float32)
+    shading = push_pull_inpaint(pixels, known, smoothing=2)
+    grain = pixels - shading
+    return shading + mix(quilt(grain, known, pixels.shape), grain, known)
 
 
 def _to_tissue(seen: Layer, scene: Scene) -> Tensor:

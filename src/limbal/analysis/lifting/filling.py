@@ -1,11 +1,15 @@
 """Plausible pixels for what a photograph does not show."""
 
+import math
+
 import cv2
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 Array = np.ndarray
 
-BAND = 64  # rows of a large frame that are worked on at a time, to stay in the processor's cache
+SEAM = 3.0  # 160ths of a picture, over which its mirror image fades into what is made up
+PATCH = 6  # pixels; wider than the correlation of a sensor's noise
 
 
 def ramp(values: Array, zero: float, one: float) -> Array:
@@ -56,36 +60,73 @@ def borrowed_grain(grain: Array, known: Array, centre: tuple[np.intp, ...]) -> A
     return 0.8 * borrowed
 
 
+def quilt(grain: Array, known: Array, shape: tuple[int, ...], patch: int = PATCH) -> Array:
+    """More of a fine texture, from patches drawn at random where all of it is `known`. It is 0 if there are none."""
+    whole = cv2.erode((known > 0.9).astype(np.uint8), np.ones((patch, patch)), anchor=(0, 0), borderValue=0)
+    if not len(corners := np.flatnonzero(whole)):
+        return quilt(grain, known, shape, patch // 2) if patch > 1 else np.zeros(shape, np.float32)
+    counts = [-(-side // patch) for side in shape]
+    rows, columns = np.divmod(np.random.default_rng(0).choice(corners, counts), whole.shape[1])
+    patches = sliding_window_view(grain, (patch, patch))[rows, columns]
+    return patches.swapaxes(1, 2).reshape(counts[0] * patch, -1)[: shape[0], : shape[1]]
+
+
+def robust_deviation(values: Array) -> float:
+    """A standard deviation that outliers do not inflate: that of the middle 90%, scaled as for a Gaussian."""
+    values = np.abs(values.ravel())
+    return float(np.sqrt(np.mean(values[values <= np.quantile(values, 0.9)] ** 2) / 0.623)) if len(values) else 0.0
+
+
+def sensor_noise(image: Array) -> float:
+    """The standard deviation of an image's noise, from its finest diagonal detail."""
+    return robust_deviation(np.diff(np.diff(image, axis=0)[::4], axis=1)[:, ::4] / 2)
+
+
+def dead_lines(image: Array) -> Array:
+    """The first or last lines that some sensors leave blank, and NaN elsewhere."""
+    return np.where(_mended(image) != image, image, np.float32("nan"))
+
+
 def extend_frame(image: Array, top: int, bottom: int, left: int, right: int) -> Array:
-    """Carry an image on past its edges, ever more out of focus, with the grain of the skin beside them."""
-    image = image.copy()
-    _mend_dead_lines(image)
-    height, width = image.shape
-    unit = max(height, width) / 160
+    """Carry an image on past its edges with bare skin: the greys beside them less any lashes, and the image's grain."""
+    image = _mended(image)
+    (height, width), unit = image.shape, max(image.shape) / 160
+    shape = top + height + bottom, left + width + right
+    small = cv2.resize(image, None, fx=1 / unit, fy=1 / unit, interpolation=cv2.INTER_AREA)
+    bare = cv2.medianBlur(cv2.morphologyEx(small, cv2.MORPH_CLOSE, np.ones((3, 3))), 5)
+    borders = [math.ceil(side / unit) for side in (top, bottom, left, right)]
+    greys, known = (np.pad(part, np.reshape(borders, (2, 2))) for part in (bare, np.ones_like(bare)))
+    place = np.array([[1, 0, borders[2] * unit - left], [0, 1, borders[0] * unit - top]]) / unit
+    far = push_pull_inpaint(greys, known)
+    frame = cv2.warpAffine(far, place, shape[::-1], None, cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP, cv2.BORDER_REPLICATE)
 
-    def padded(pixels: Array, mode: int) -> Array:
-        return cv2.copyMakeBorder(pixels, top, bottom, left, right, mode)
+    grain = image - cv2.blur(image, (5, 5))
+    roughness = cv2.dilate(cv2.resize(np.abs(grain), small.shape[::-1], interpolation=cv2.INTER_AREA), np.ones((3, 3)))
+    is_calm = (roughness <= np.quantile(roughness, 0.6)) & (small > np.median(small) / 2) & (small < 0.98)
+    calm = cv2.resize(is_calm.astype(np.uint8), (width, height), interpolation=cv2.INTER_NEAREST)
+    frame += quilt(grain, calm, shape)
 
-    greys = cv2.blur(image, (2 * round(unit) + 1,) * 2)
-    frame, mirrored = padded(greys, cv2.BORDER_REPLICATE), padded(image - greys, cv2.BORDER_REFLECT_101)
-    small = cv2.resize(frame, None, fx=0.5 / unit, fy=0.5 / unit, interpolation=cv2.INTER_LINEAR)
-    far = cv2.resize(blur(small, 4.5), frame.shape[::-1], interpolation=cv2.INTER_LINEAR)
+    reach = math.ceil(SEAM * unit)
+    sides = [min(side, reach) for side in (top, bottom, left, right)]
     rows, columns = (
-        np.abs(np.clip(steps, 0, size - 1) - steps).astype(np.float32) / unit
-        for steps, size in ((np.arange(-top, height + bottom), height), (np.arange(-left, width + right), width))
+        np.abs(np.clip(steps, 0, size - 1) - steps).astype(np.float32) / reach
+        for steps, size in (
+            (np.arange(-sides[0], height + sides[1]), height),
+            (np.arange(-sides[2], width + sides[3]), width),
+        )
     )
-    for first in range(0, len(frame), BAND):
-        band = np.s_[first : first + BAND]
-        distance = np.maximum(rows[band, None], columns)
-        grain = 0.015 + 0.2 / (1 + distance**2)
-        frame[band] = mix(frame[band], far[band], np.minimum(distance / 12, 1)) + np.clip(mirrored[band], -grain, grain)
-    frame[top : top + height, left : left + width] = image
+    near = np.s_[top - sides[0] : top + height + sides[1], left - sides[2] : left + width + sides[3]]
+    frame[near] = mix(
+        np.pad(image, np.reshape(sides, (2, 2)), "reflect"), frame[near], np.maximum(rows[:, None], columns)
+    )
     return frame
 
 
-def _mend_dead_lines(image: Array) -> None:
-    """Some sensors leave their first or last lines blank. Those must not become a line across a wider picture."""
+def _mended(image: Array) -> Array:
+    """Dead lines belong to the sensor, and must not move with the picture."""
+    image = image.copy()
     for lines in (image, image.T):
         for line, inner in ((1, 2), (0, 1), (-2, -3), (-1, -2)):
             if np.median(np.abs(lines[line] - lines[inner])) > 0.1:
                 lines[line] = lines[inner]
+    return image

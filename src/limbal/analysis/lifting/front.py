@@ -27,14 +27,18 @@ def take_front(window: Window, scene: Scene) -> tuple[Layer, Layer]:
     shade = 1 - veiled * (1 - shade)
 
     in_pupil = ramp(window.past_pupil, -3, -12) * (1 - window.veil)
-    reflected = np.maximum(np.minimum(4 * window.glint, 1) * (1 - window.skin), in_pupil)
+    sparkling, on_cornea = np.minimum(4 * window.glint, 1), ramp(window.inside, 0, 0.3)
+    reflected = np.maximum(sparkling * on_cornea * (1 - window.skin), in_pupil)
     glints = reflected * np.clip((pixels / np.maximum(shade, 0.1) - ball) / np.maximum(1 - ball, 0.02), -0.02, 3)
     rest = np.maximum(pixels - shade * (ball + glints * (1 - ball)), -0.01)
-    rest *= veiled * np.maximum(ramp(np.abs(window.past_pupil), 2, 5), window.glint)  # no ghost of the pupil's margin
+    off_margin = np.maximum(ramp(np.abs(window.past_pupil), 2, 5), window.glint)  # or the pupil would leave a ghost
+    rest *= np.maximum(veiled, sparkling * (on_cornea < 1)) * off_margin
 
     face = np.zeros((2, *window.frame.pixels.shape), np.float32)
     face[1] = window.frame.pixels.numpy()
-    face[0][window.place], face[1][window.place] = (1 - window.skin) * shade, mix(rest, pixels, window.skin)
+    face[0][window.place], face[1][window.place] = window.light * np.stack(
+        [(1 - window.skin) * shade, mix(rest, pixels, window.skin)]
+    )
     return _on_face(face, window, scene), window.layer(glints, cornea_centre(scene.anatomy, optics.pose(scene.state)))
 
 

@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from limbal.analysis.gaze import NEARLY_FRONTAL, off_axis
 from limbal.analysis.segmentation import Segmentation
 from limbal.analysis.shapes import Ellipse, Eyelids, headings
 from limbal.eye import lids, optics
@@ -20,6 +21,9 @@ OFFSET_SPREAD, DEPTH_SPREAD = 0.25, 0.4  # between eyes, in millimetres
 def fit_geometry(image: Tensor, found: Segmentation, anatomy: Anatomy) -> Scene:
     """A scene with blank textures, whose face points where its eye does."""
     major, gaze, gaze_vertical = limbus_pose(found.iris, found.gaze)
+    if off_axis(found.gaze) < NEARLY_FRONTAL:  # There the limbus's shape says more of the eye than of its pose.
+        gaze, gaze_vertical = found.gaze.tolist()
+        major = float(2 * found.iris.mean_radius / (1 + off_axis(found.gaze).deg2rad().cos()))
     x, y = found.iris.centre.tolist()
     camera = Camera(*found.shape, x, y, major / float(anatomy.limbus_radius), gaze, gaze_vertical)
     state = State(float(100 * found.pupil_radius / major), gaze, gaze_vertical)

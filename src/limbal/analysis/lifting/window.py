@@ -2,13 +2,14 @@
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 
 import cv2
 import numpy as np
 import torch
 from torch import Tensor
 
-from limbal.analysis.lifting.filling import Array, blur, extend_frame, ramp
+from limbal.analysis.lifting.filling import Array, blur, extend_frame, push_pull_inpaint, quilt, ramp, robust_deviation
 from limbal.analysis.segmentation import Segmentation, pixel_grid
 from limbal.eye import optics
 from limbal.eye.layer import Layer
@@ -33,13 +34,17 @@ class Window:
 
     # From 0 to 1:
     skin: Array  # lids, and any sclera that is not lifted
-    veil: Array  # lids, and the eyeball behind lashes, at the very edge of a lid or in the corners of the eye
+    veil: Array  # lids, and the eyeball behind lashes, at the very edge of a lid or away from the limbus
     glint: Array
     beyond: Array  # outside the photograph
 
-    @property
+    grain: Array  # like the sclera's, at every pixel
+    light: Array  # the lamps' shading of the eyeball, about 1, which stays put when that turns
+
+    @cached_property
     def pixels(self) -> Array:
-        return self.frame.pixels.numpy()[self.place]
+        """As they would be under even light."""
+        return self.frame.pixels.numpy()[self.place] / self.light
 
     @property
     def clear(self) -> Array:
@@ -66,18 +71,40 @@ def open_window(image: Tensor, found: Segmentation, scene: Scene, reach: float) 
     hit = optics.trace(anatomy, optics.pose(scene.state), x, y)
     depth, _, distance = Annulus.of(anatomy, scene.state.pupil_ratio).to_tissue(hit.iris)
     within = torch.minimum(torch.minimum(px, camera.width - 1 - px), torch.minimum(py, camera.height - 1 - py))
+    place = np.s_[rows.start + top : rows.stop + top, columns.start + left : columns.stop + left]
+    (skin, veil, glint), beyond = _occluders(found, px, py, radius, reach), ramp(within.numpy(), 0, -1)
+    inside = hit.inside.numpy()
+    sclera = ramp(inside, -0.7, -1.1) * (1 - veil) * (1 - glint) * (1 - beyond)
     return Window(
         Layer(frame, (-left - cx) * pitch, (-top - cy) * pitch, pitch),
         np.s_[top:-bottom, left:-right],
-        np.s_[rows.start + top : rows.stop + top, columns.start + left : columns.stop + left],
+        place,
         x,
         y,
         depth.numpy(),
         (distance / anatomy.pupil_softness).numpy(),
-        hit.inside.numpy(),
-        *_occluders(found, px, py, radius, reach),
-        beyond=ramp(within.numpy(), 0, -1),
+        inside,
+        skin,
+        np.maximum(veil, ramp(inside, -0.6, -1.2)),  # or lashes that the segmenter missed would turn with the sclera
+        glint,
+        beyond,
+        _grain(pixels := frame.numpy()[place], sclera),
+        _shading(pixels, sclera, radius),
     )
+
+
+def _grain(pixels: Array, sclera: Array) -> Array:
+    detail = pixels - blur(pixels, 1.5)
+    bound = 2.5 * robust_deviation(detail[sclera > 0.9])
+    return quilt(detail.clip(-bound, bound), sclera, pixels.shape)
+
+
+def _shading(pixels: Array, sclera: Array, radius: float) -> Array:
+    """The sclera's own greys against their mean, carried smoothly across the iris."""
+    if sclera.sum() < 0.02 * radius**2:
+        return np.ones_like(pixels)
+    greys = push_pull_inpaint(pixels, sclera, smoothing=max(1, round(math.log2(radius / 10))))
+    return (greys / max(np.average(pixels, weights=sclera), 0.01)).clip(0.6, 1.5).astype(np.float32)
 
 
 def _occluders(found: Segmentation, x: Tensor, y: Tensor, radius: float, reach: float) -> tuple[Array, Array, Array]:

@@ -10,9 +10,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from limbal.analysis.examination import examine
-from limbal.analysis.resampling import to_array, to_tensor
-from limbal.analysis.segmenter import Segmenter, default_segmenter
+from limbal.analysis.examination import Eye, examine
+from limbal.analysis.resampling import to_array
+from limbal.analysis.segmenter import SegmenterLike, default_segmenter
 from limbal.editing.choices import Fit, Method, Space
 from limbal.editing.inversion.encoder import encoder_for
 from limbal.editing.inversion.latent import Latent
@@ -29,6 +29,8 @@ LATENT_RATE, NOISE_RATE = 0.04, 0.1
 
 @dataclass(frozen=True, eq=False)
 class Inversion:
+    """The latent that shows an eye, and how well it does."""
+
     image: np.ndarray  # what the latent shows, 640×480
     identity_distance: float  # to the photograph, as `compare` gives it; 1 if the image shows no iris
     match: bool
@@ -41,7 +43,7 @@ class Inversion:
 
 @torch.enable_grad()
 def invert(
-    image: np.ndarray,
+    image: Eye,
     generator: Generator | str | Path | None = None,
     *,
     method: Method = "texture",
@@ -50,12 +52,20 @@ def invert(
     encoder: str | Path | None = None,
     label: int | None = None,
     fit: Fit = "stretch",
-    segmenter: Segmenter | None = None,
+    segmenter: SegmenterLike | None = None,
 ) -> Inversion:
     """Find the latent with which a generator, by default the shipped one, shows this eye.
 
-    `optimise` descends from the mean, `encoder` guesses in one pass, and `hybrid` descends from that guess. These find
-    a likeness. `texture` goes on to tune the noise, which holds the identity. It uses an encoder if there is one.
+    Args:
+        image: A path, a uint8 array (H, W), a Pillow image, a tensor or an `Examination`.
+        generator: One that is loaded, or the path of its weights.
+        method: "optimise" descends from the mean, "encoder" guesses in one pass, and "hybrid" descends from that
+            guess. These find a likeness. "texture" goes on to tune the noise, which holds the identity.
+        space: "z", "w" or "w+".
+        steps: Of each optimisation.
+        encoder: Weights from `limbal train encoder`. The shipped generator has its own.
+        label, fit: As for `StyleGANDecoder`.
+        segmenter: Another than the shipped one.
     """
     if method not in get_args(Method) or steps < 1:
         raise LimbalError(f"expected one of the methods {', '.join(get_args(Method))} and at least one step")
@@ -67,8 +77,8 @@ def invert(
     if method in ("encoder", "hybrid") and network is None:
         raise LimbalError(f"the {method} method works in w or w+, with this generator's encoder: limbal train encoder")
 
-    photograph = to_tensor(image)
-    target = Target.of(photograph, examine(photograph, segmenter).found, latent, segmenter)
+    seen = examine(image, segmenter)
+    target = Target.of(seen.original, seen.found, latent, segmenter)
     if network:
         w = generator.mapping.w_avg + network(target.pixels[None, None])[0]
         latent.start = w.repeat(len(latent.start) // len(w))
@@ -83,7 +93,7 @@ def invert(
 
     shown = to_array(latent(latent.start))
     try:
-        comparison = Recogniser(segmenter=segmenter).compare(image, shown)
+        comparison = Recogniser(segmenter=segmenter).compare(seen, shown)
     except NoIrisError:
         return Inversion(shown, 1.0, False, latent)
     return Inversion(shown, comparison.distance, comparison.match, latent)

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from limbal.analysis.resampling import view
 from limbal.analysis.segmentation import Segmentation
-from limbal.analysis.segmenter import Segmenter
+from limbal.analysis.segmenter import SegmenterLike
 from limbal.editing.inversion.latent import Latent
 from limbal.editing.stylegan.placement import HEIGHT, POSE, WIDTH, PlacedGenerator, composed, placed
 from limbal.errors import LimbalError, NoIrisError
@@ -27,7 +27,7 @@ class Target:
 
     @classmethod
     @torch.no_grad()
-    def of(cls, photograph: Tensor, found: Segmentation, latent: Latent, segmenter: Segmenter) -> "Target":
+    def of(cls, photograph: Tensor, found: Segmentation, latent: Latent, segmenter: SegmenterLike) -> "Target":
         """Move and scale the photograph until its iris lies where the latent's own image has one."""
         try:
             home = segmenter(latent(latent.start)).iris

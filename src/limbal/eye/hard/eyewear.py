@@ -20,8 +20,29 @@ class Veil(NamedTuple):
 
 
 def paint_printed_lens(rng: Generator, pitch: float) -> Layer:
-    """The share of light that a cosmetic lens passes. Its ink is dots or spokes, in a ring round a clear centre."""
+    """The share of light that a cosmetic lens passes, with dark ink or pale."""
+    ink = _ink(rng, canvas := Canvas.over(-7.5, -7.5, 7.5, 7.5, pitch))
+    return canvas.layer(1 + rng.choice([-1, -1, -1, 0.8]) * rng.uniform(0.15, 0.7) * ink)
+
+
+def printed_lens(seed: int, pitch: float, opacity: float) -> Layer:
+    """The same for the lens that a seed draws, with dark ink of this opacity."""
     canvas = Canvas.over(-7.5, -7.5, 7.5, 7.5, pitch)
+    return canvas.layer(1 - opacity * _ink(np.random.default_rng([seed, 1]), canvas))
+
+
+def spectacle_glare(seed: int, pitch: float, peak: float) -> Layer:
+    """One lamp or two, reflected out of focus in a spectacle lens over the eye, with a faint halo."""
+    rng, canvas = np.random.default_rng([seed, 2]), Canvas.over(-18, -18, 18, 18, max(pitch, 0.05))
+    spots = [
+        _spot(rng, canvas, rng.normal(0, 3.0, 2).clip(-6, 6), rng.uniform(0.7, 2.2)) for _ in range(rng.integers(1, 3))
+    ]
+    glare = np.maximum.reduce(spots)
+    return canvas.layer(peak * glare / glare.max())
+
+
+def _ink(rng: Generator, canvas: Canvas) -> Array:
+    """Dots or spokes, in a ring round a clear centre."""
     x, y = canvas.x - rng.normal(0, 0.2), canvas.y - rng.normal(0, 0.2)
     radius, angle, spacing = np.hypot(x, y), np.arctan2(y, x), rng.uniform(0.2, 0.9)
     spokes = np.cos(round(28 / spacing) * angle)
@@ -34,7 +55,7 @@ def paint_printed_lens(rng: Generator, pitch: float) -> Layer:
     ink = step(patterns[rng.integers(len(patterns))] - rng.uniform(0, 1.1), 0.15)
     ragged = radius + rng.uniform(0, 0.4) * canvas.noise(rng, 0.6)
     ring = step(ragged - rng.uniform(2.4, 4.2), rng.uniform(0.03, 0.3)) * step(rng.uniform(5.3, 6.2) - radius, 0.05)
-    return canvas.layer(1 + rng.choice([-1, -1, -1, 0.8]) * rng.uniform(0.15, 0.7) * ink * ring)
+    return ink * ring
 
 
 def paint_veil(rng: Generator, canvas: Canvas, is_near: bool) -> Veil:
@@ -70,13 +91,17 @@ def _glare(rng: Generator, canvas: Canvas) -> Array:
     """The lamps in the lens, large and out of focus, and the haze of dust and grease."""
     glare = rng.exponential(0.06) * np.exp(0.5 * canvas.noise(rng, rng.uniform(2, 10)))
     for _ in range(rng.integers(0, 4)):
-        (x, y), size, power = rng.normal(0, 6.5, 2), 0.25 + rng.exponential(0.9), rng.choice([2, 2, 6])
-        across, down = abs(canvas.x - x) / size, abs(canvas.y - y) / (size * rng.lognormal(0, 0.35))
-        distance = (across**power + down**power) ** (1 / power)
-        spot = step(1 - distance, rng.uniform(0.02, 0.2)) + rng.uniform(0, 0.12) * bump(distance, 2)
+        spot = _spot(rng, canvas, rng.normal(0, 6.5, 2), 0.25 + rng.exponential(0.9))
         glare = glare + rng.choice([rng.uniform(0.1, 0.5), 3, 3]) * spot
     x, y = rng.normal(0, 8, (2, rng.integers(1, 60)))
     return glare + canvas.blur(canvas.dots(x, y, rng.exponential(0.01, len(x))), 0.08)
+
+
+def _spot(rng: Generator, canvas: Canvas, centre: Array, size: float) -> Array:
+    power = rng.choice([2, 2, 6])
+    across, down = abs(canvas.x - centre[0]) / size, abs(canvas.y - centre[1]) / (size * rng.lognormal(0, 0.35))
+    distance = (across**power + down**power) ** (1 / power)
+    return step(1 - distance, rng.uniform(0.02, 0.2)) + rng.uniform(0, 0.12) * bump(distance, 2)
 
 
 def _streaks(rng: Generator, canvas: Canvas) -> Array:
