@@ -225,6 +225,10 @@ def test_nothing_of_the_user_s_is_overwritten(sources, generated, tmp_path):
     for data, place in ((sources, sources / "more"), (output / "manifest.csv", output), (output / "images", output)):
         with pytest.raises(limbal.FileError, match="among the sources"):
             augment(data, place, force=True)
+    (tmp_path / "lists").mkdir()
+    (tmp_path / "lists/failures.csv").write_text(f"path,subject,eye\n{sources}/007/L/é 1.png,7,L")
+    with pytest.raises(limbal.FileError, match="one of the inputs"):
+        augment(tmp_path / "lists/failures.csv", tmp_path / "lists", force=True)
 
     (output / "manifest.csv").write_text("with my notes")
     generate(output, **SMALL)

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from limbal.analysis.attributes import MEASURES
-from limbal.analysis.segmenter import Segmenter
+from limbal.analysis.segmenter import Segmenter, SegmenterLike
 from limbal.datasets.folder import IMAGES, MASKS, Part, Row, SetFolder, Summary
 from limbal.datasets.resuming import as_begun
 from limbal.datasets.sources import check_counts, number_of, read_sources
@@ -24,13 +24,14 @@ from limbal.io.folders import MANIFEST
 from limbal.io.images import read_image
 from limbal.io.manifests import Entry, manifest_of, row_label
 from limbal.io.notes import EDITED
-from limbal.io.outputs import picture_names
+from limbal.io.outputs import check_outputs, picture_names
 from limbal.io.permissions import derived_from
 from limbal.jobs.journal import described, settings_in
 from limbal.jobs.parallel import Runner
 from limbal.jobs.progress import tracked
 from limbal.recognition.recogniser import Recogniser
 
+FAILURES = "failures.csv"
 USUAL_COUNT = 8
 MOST_VARIANTS = 100_000  # of one image
 SHARE = 8  # variants to an item of the job: enough to pay for lifting the image
@@ -72,6 +73,7 @@ def augment(
     check_turn(turn)
     _keep_apart(data, output)
     entries, manifest = read_sources(data, pattern), manifest_of(data, pattern)
+    check_outputs([output / MANIFEST, output / FAILURES], [manifest], force=True)
     earlier = {} if force else settings_in(output)
     by_rows = manifest is not None and (not earlier or "names" in earlier)  # Release 0.1 named them by their paths.
     sources = _named(entries, output, by_rows)
@@ -93,7 +95,7 @@ def augment(
     columns += [f"measured_{name}" for name in dict.fromkeys([*MEASURES, *variation.settings])]
     items = [(source, first) for source in sources for first in range(0, count, SHARE)]
     keys = {source.label: source.entry.key for source in sources}
-    with SetFolder(output, settings, columns, "failures.csv", ["source", "variant", *asked, "error"], force) as folder:
+    with SetFolder(output, settings, columns, FAILURES, ["source", "variant", *asked, "error"], force) as folder:
         _run(task, items, folder, runner or Runner())
         with derived_from([manifest, *(entry.path for entry in entries)]):
             return folder.finish(lambda miss: f"{keys[miss['source']]}: {miss['error']}")
@@ -148,7 +150,7 @@ class _Task:
     seed: int
     turn: Turn
     masks: bool
-    segmenter: Segmenter
+    segmenter: SegmenterLike
 
     def __call__(self, item: Item) -> tuple[Part, str]:
         """The variants, and the digest that their source had before it was read."""

@@ -99,7 +99,7 @@ class SetFolder:
 
         Another machine or release may make a picture slightly differently, and then its row is replaced.
         """
-        again, rows, files = {row["path"]: row for row in part.rows}, [], {}
+        again, rows, files = {row["path"]: row for row in part.rows}, [], dict[str, bytes]()
         for row in record["rows"]:
             gone = [name for name in _files_of([row]) if not (self.path / name).is_file()]
             if gone and not _has_geometry(again.get(row["path"], {}), of=row):
