@@ -12,6 +12,7 @@ from limbal.analysis.overlay import mask_image
 from limbal.analysis.resampling import to_array, to_tensor
 from limbal.eye.render import regions, render
 from limbal.eye.sampling import sample
+from limbal.io.weights import shipped
 from limbal.training import loop
 from limbal.training.fine_tuning import Example, FineTuningRecipe, mask_loss
 
@@ -45,12 +46,14 @@ def overlap(segmenter, image, mask):
     return (found & mask).sum() / (found | mask).sum()
 
 
-def test_a_new_look_is_learnt_and_the_old_one_kept(manifest, tmp_path):
-    loop.train(FineTuningRecipe(manifest, steps=30, batch_size=4), tmp_path / "tuned.safetensors")
+def test_a_new_look_is_learnt_and_the_old_one_kept(manifest, tmp_path, monkeypatch):
+    monkeypatch.setattr("limbal.analysis.segmenter.LEAST_CONFIDENCE", 0.7)  # So few steps leave the maps soft.
+    start = shipped("segmenter-1")  # the smallest network, which is the quickest to train
+    loop.train(FineTuningRecipe(manifest, steps=30, batch_size=4, start=start), tmp_path / "tuned.safetensors")
     held_out = [new_look(seed) for seed in range(16, 21)]
     (new_before, old_before), (new_after, old_after) = (
         np.mean([[overlap(segmenter, image, mask) for image in images] for *images, mask in held_out], axis=0)
-        for segmenter in (limbal.Segmenter(), limbal.Segmenter(tmp_path / "tuned.safetensors"))
+        for segmenter in (limbal.Segmenter(start), limbal.Segmenter(tmp_path / "tuned.safetensors"))
     )
     assert new_before < 0.2 and new_after > 0.7 and old_after > 0.9 * old_before
 

@@ -37,6 +37,7 @@ from limbal.training.segmenter import SegmenterRecipe, product_loss
 
 RATE = 5e-4
 CROP_SHARE = 0.7  # of the user's examples; the rest are whole frames
+PUPIL_WEIGHT = 10  # A pupil has few pixels, and an eye is refused unless its map is clear.
 HIDING = [Channel.PUPIL, Channel.LASH, Channel.GLINT]  # the maps that are 0 on iris texture; the others are 1
 
 
@@ -80,12 +81,12 @@ class FineTuningRecipe(Recipe):
         return [*(torch.stack(column) for column in zip(*drawn, strict=True)), *self.simulated.batch(step)]
 
     def loss(self, images: Tensor, masks: Tensor, ones: Tensor, zeros: Tensor, *simulated: Tensor) -> Tensor:
-        total = images.new_zeros(())
-        for (
-            network
-        ) in self.simulated.networks.eval().values():  # a few images of one sensor must not replace its statistics
+        total, weights = images.new_zeros(()), (ones | zeros).float()
+        weights[:, Channel.PUPIL] *= PUPIL_WEIGHT
+        self.simulated.networks.eval()  # A few images of one sensor must not replace their statistics.
+        for network in self.simulated.networks.values():
             logits, _ = network(images)
-            certain = F.binary_cross_entropy_with_logits(logits, ones.float(), (ones | zeros).float())
+            certain = F.binary_cross_entropy_with_logits(logits, ones.float(), weights)
             total = total + 2 * mask_loss(logits, masks) + len(Channel) * certain
         return total + self.simulated.loss(*simulated)
 
@@ -141,7 +142,9 @@ class Example:
         ones[[Channel.IRIS, Channel.BELOW_UPPER_LID, Channel.ABOVE_LOWER_LID]] = torch.from_numpy(within > 0)
         ones[Channel.PUPIL] = self.hole.distance(x, y) < -0.05 * self.iris.radius
         zeros[[Channel.PUPIL, Channel.IRIS]] = self.iris.distance(x, y) > 0.15 * self.iris.radius
-        columns = pixels[None], view(255 * mask, *place).pixels * in_frame, ones, zeros
+        visible = view(255 * mask, *place).pixels * in_frame
+        zeros[Channel.PUPIL] |= visible > 0.9
+        columns = pixels[None], visible, ones, zeros
         return tuple(column.flip(-1) for column in columns) if rng.random() < 0.5 else columns
 
 
