@@ -15,7 +15,7 @@ import numpy as np
 from common import SETS, captures, entries
 
 import limbal
-from limbal.editing.relations import held
+from limbal.editing.attributes import held
 from limbal.evaluation.traversal.plan import reach
 from limbal.recognition.matchers import likeliest
 

@@ -42,7 +42,7 @@ def real_templates(eyes, probes, random):
 
 
 def encoded(images):
-    templates = run_each(Recogniser().template_of_file, [entry.path for _, entry in images])
+    templates = run_each(Recogniser().template, [entry.path for _, entry in images])
     return [
         (Label(*identity, entry.key), template)
         for (identity, entry), template in zip(images, templates, strict=True)

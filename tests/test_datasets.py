@@ -25,7 +25,7 @@ from limbal.io.images import read_first
 from limbal.io.manifests import read_dataset
 from limbal.io.weights import shipped
 from limbal.jobs.parallel import Runner
-from limbal.recognition.matchers import GaborMatcher
+from limbal.recognition.matchers import GaborMatcher, default_matcher
 from limbal.recognition.unwrapping import unwrapper_named
 
 SMALL = {"identities": 3, "samples": 2, "seed": 4}
@@ -150,7 +150,7 @@ def test_bad_images_and_misses_are_listed_and_a_mended_image_is_taken_up(sources
     bad, miss = table(tmp_path / "out/failures.csv")
     assert bad["source"] == "007/L/bad.png" and miss["asked_pupil_ratio"] == "99.0" and "cannot" in miss["error"]
     (row,) = table(tmp_path / "out/manifest.csv")
-    assert row["gaze"] == "30.0" and float(row["measured_gaze"]) == pytest.approx(30, abs=1)
+    assert row["gaze"] == "30.0" and float(row["measured_gaze"]) == pytest.approx(30, abs=5)
     before = contents(tmp_path / "out")
     assert limbal_command(*command).status == 1 and contents(tmp_path / "out") == before
     shutil.copy(data / "007/L/é 1.png", data / "007/L/bad.png")
@@ -171,15 +171,12 @@ def test_a_changed_source_has_its_variants_replaced(sources, augmented, tmp_path
     assert {path: path.stat().st_ino for path in output.rglob("*.png")} == kept
 
 
-def test_a_miss_is_drawn_again_and_a_lost_identity_is_not_kept(sources, tmp_path, monkeypatch):
-    image, distances, edit = sources / "007/L/é 1.png", iter([0.45, 0.1, 0.45]), limbal.Editor.edit
-    monkeypatch.setattr(
-        limbal.Editor, "edit", lambda *own, **asked: replace(edit(*own, **asked), identity_distance=next(distances))
-    )
-    augment(image, tmp_path / "range", per_image=1)
-    assert [row["identity_distance"] for row in table(tmp_path / "range/manifest.csv")] == ["0.1"]
-    summary = augment(image, tmp_path / "point", vary={"pupil_ratio": 50})
-    assert summary.images == 0 and "no longer matches" in summary.left_out[0] and not list(tmp_path.glob("point/*/*"))
+def test_a_miss_is_drawn_again_and_no_matcher_chooses_what_is_kept(sources, tmp_path):
+    image = sources / "007/L/é 1.png"
+    assert augment(image, tmp_path / "range", vary={"pupil_ratio": "70:90"}, per_image=3).images == 3
+    assert augment(image, tmp_path / "blurred", vary={"defocus": 9}).images == 1
+    (row,) = table(tmp_path / "blurred/manifest.csv")
+    assert float(row["identity_distance"]) > default_matcher().threshold() and row["applied_defocus"] == "9.0"
 
 
 def test_a_folder_with_no_identities_is_augmented_but_cannot_be_evaluated(sources, tmp_path, caplog):

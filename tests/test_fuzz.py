@@ -160,7 +160,7 @@ def test_templates(tmp_path):
     def use(path):
         assert (
             0
-            <= recogniser.compare(recogniser.template_of_file(path), limbal.Template(header["settings"], CODE)).distance
+            <= recogniser.compare(recogniser.template(path), limbal.Template(header["settings"], CODE)).distance
             <= 1
         )
 

@@ -50,7 +50,7 @@ def test_a_cluster_that_loses_a_worker_gives_what_one_process_does(
         if index == 5 and not Path("killed").exists():
             Path("killed").touch()
             os.kill(os.getpid(), signal.SIGKILL)
-        return recogniser.template_of_file(path).features.tobytes()
+        return recogniser.template(path).features.tobytes()
 
     remote = list(Runner(scheduler=address).each(encode, list(enumerate(paths)), cost=1))
     assert sorted(worker.poll() or 0 for worker in workers) == [-signal.SIGKILL, 0]

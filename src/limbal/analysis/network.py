@@ -18,7 +18,7 @@ GAZE_UNIT = 30.0  # degrees
 # The channels at each of five levels, and whether the coarser three have a residual block.
 DESIGNS = {
     "small": ((16, 32, 48, 64, 96), False),
-    "medium": ((16, 32, 64, 96, 96), True),
+    "medium": ((16, 32, 48, 64, 96), True),
     "large": ((32, 56, 96, 112, 144), True),
 }
 

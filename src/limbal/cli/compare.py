@@ -19,6 +19,6 @@ def compare(
 
     Example: limbal compare a.png b.png
     """
-    result = recogniser_from(matcher, segmenter, unwrap).compare_files(first, second)
+    result = recogniser_from(matcher, segmenter, unwrap).compare(first, second)
     text = f"{'match' if result.match else 'no match'}: distance {result.distance:.3f}, rotation {result.rotation:.1f}°"
     show({"first": str(first), "second": str(second), **asdict(result)}, text, as_json)

@@ -22,6 +22,7 @@ from limbal.cli.common import (
     show,
 )
 from limbal.cli.generators import FitOption, GeneratorFile, Label, Truncation
+from limbal.editing.attributes import ATTRIBUTES
 
 Output = Annotated[Path, typer.Option("--output", "-o", help="The folder to write.")]
 StartAgain = Annotated[bool, typer.Option("--force", help="Start again, in place of what the folder holds.")]
@@ -36,15 +37,15 @@ def augment(
     vary: Annotated[
         list[str] | None,
         typer.Option(
-            help="One for each attribute: pupil-ratio, pupil-radius, iris-radius, sharpness, eyelid-opening, gaze, "
-            "gaze-vertical or roll. VALUES is a range 25:65, a grid -50:50:10 or a list 20,40; with % they are shares "
-            "of each image's own value. [default: pupil-ratio=25:65 and sharpness=50%:120%]",
+            help=f"One for each attribute: {', '.join(ATTRIBUTES).replace('_', '-')}. VALUES is a range 25:65, a grid "
+            "-50:50:10 or a list 20,40; with % they are shares of each image's own value. "
+            "[default: pupil-ratio=25:65 and sharpness=50%:120%]",
             metavar="NAME=VALUES",
         ),
     ] = None,
     seed: Annotated[int, typer.Option(min=0, help="Decides the draws.")] = 0,
     turn: Turning = "camera",
-    masks: Annotated[bool, typer.Option("--masks", help="Also write masks: 255 iris, 128 invented.")] = False,
+    masks: Annotated[bool, typer.Option("--masks", help="Also write masks, classes and boundaries.")] = False,
     pattern: Pattern = None,
     segmenter: SegmenterFile = None,
     workers: Workers = None,

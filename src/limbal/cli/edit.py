@@ -7,24 +7,23 @@ import typer
 from limbal.cli.common import AsJson, Force, SegmenterFile, SolverOption, Turning, given, printable, show
 from limbal.cli.generators import FitOption, GeneratorFile, Label, Truncation
 from limbal.editing.choices import DecoderName, Space
+from limbal.editing.keywords import with_targets
 from limbal.errors import naming
-from limbal.io.notes import EDITED, synthetic_note
+from limbal.io.notes import edited_note, synthetic_note
 
 
+@with_targets(lambda attribute: Annotated[float | None, typer.Option(help=attribute.help)])
 def edit(
     output: Annotated[Path, typer.Option("--output", "-o", help="The image to write.")],
     image: Annotated[Path | None, typer.Argument(help="The image to edit, or a latent from `limbal invert`.")] = None,
     seed: Annotated[int | None, typer.Option(min=0, help="Edit a generated eye instead.")] = None,
-    pupil_ratio: Annotated[float | None, typer.Option(help="Target, 0 to 100.")] = None,
-    pupil_radius: Annotated[float | None, typer.Option(help="Target, in pixels.")] = None,
-    iris_radius: Annotated[float | None, typer.Option(help="Target, in pixels.")] = None,
-    sharpness: Annotated[float | None, typer.Option(help="Target, 0 to 100.")] = None,
-    eyelid_opening: Annotated[float | None, typer.Option(help="Target, in pixels.")] = None,
-    gaze: Annotated[float | None, typer.Option(help="Target, in degrees to the image's right.")] = None,
-    gaze_vertical: Annotated[float | None, typer.Option(help="Target, in degrees upwards.")] = None,
-    roll: Annotated[float | None, typer.Option(help="Degrees counter-clockwise from the starting image.")] = None,
+    *,
     turn: Turning = "camera",
     mask: Annotated[Path | None, typer.Option(help="Also write a mask: 255 iris, 128 invented, 0 the rest.")] = None,
+    labels: Annotated[Path | None, typer.Option(help="Your own labels, to write moved as OUTPUT-labels.png.")] = None,
+    classes: Annotated[Path | None, typer.Option(help="Also write 0 other, 1 sclera, 2 iris and 3 pupil.")] = None,
+    invented: Annotated[Path | None, typer.Option(help="Also write 255 wherever pixels were filled in.")] = None,
+    pattern_seed: Annotated[int | None, typer.Option(min=0, help="Draws any noise, glare or lens.")] = None,
     decoder: Annotated[DecoderName | None, typer.Option(help="[default: photo for an image, eye for a seed]")] = None,
     weights: GeneratorFile = None,
     space: Annotated[Space | None, typer.Option(help="For stylegan: the latent space. [default: z]")] = None,
@@ -45,13 +44,13 @@ def edit(
     segmenter: SegmenterFile = None,
     force: Force = False,
     as_json: AsJson = False,
+    **asked: float | None,
 ) -> None:
     """Give an eye other attributes, and keep its identity.
 
     Example: limbal edit eye.png --pupil-ratio 55 --sharpness 20 -o out.png
     """
-    targets = given(pupil_ratio=pupil_ratio, pupil_radius=pupil_radius, iris_radius=iris_radius, sharpness=sharpness)
-    targets |= given(eyelid_opening=eyelid_opening, gaze=gaze, gaze_vertical=gaze_vertical, roll=roll)
+    targets = given(**asked)
     drawing = given(space=space, truncation=truncation, label=label, fit=fit)
     if (image is None) == (seed is None):
         raise typer.BadParameter("give either an IMAGE or --seed")
@@ -67,28 +66,39 @@ def edit(
         )
     if chosen == "photo" and not targets:
         raise typer.BadParameter("give at least one target, such as --pupil-ratio 55")
-    if mask and mask.resolve() == output.resolve():
-        raise typer.BadParameter("--mask and --output must be different files")
+    maps = given(mask=mask, classes=classes, invented=invented)
+    if len({path.resolve() for path in (output, *maps.values())}) <= len(maps):
+        raise typer.BadParameter("--output, --mask, --classes and --invented must be different files")
+    moved = labels and output.with_name(f"{output.stem}-labels.png")
 
     import limbal
     from limbal.editing.editor import Source
-    from limbal.io.images import check_writable
+    from limbal.io.files import write_files
+    from limbal.io.images import check_writable, encode_image, read_first
+    from limbal.io.label_maps import LabelMap
     from limbal.io.outputs import check_outputs
     from limbal.io.permissions import derived_from
 
-    for path in filter(None, (output, mask)):
+    for path in (output, *maps.values()):
         check_writable(path, force)
-    check_outputs([output, mask], [image, weights, filters, segmenter], force)
+    check_outputs([output, moved, *maps.values()], [image, labels, weights, filters, segmenter], force)
     source: Source = seed or 0
-    if image:
-        source = limbal.Latent.load(image, weights) if inverted else limbal.read_image(image)
+    note, shape = edited_note("") if image else synthetic_note(seed or 0), (480, 640)
+    if image and inverted:
+        source = limbal.Latent.load(image, weights)
+    elif image:
+        photograph = read_first(image)
+        source, note, shape = photograph.image, edited_note(photograph.note), photograph.image.shape
     elif chosen == "stylegan":
         with naming(weights or "Limbal's generator"):
             source = limbal.StyleGANDecoder(weights, seed or 0, **drawing)
+    own = LabelMap.read(labels, shape) if labels else None
     with naming(image or f"seed {seed}"):
         result = limbal.edit(
             source,
             **targets,
+            labels=own.values if own else None,
+            pattern_seed=pattern_seed,
             turn=turn,
             gate=gate,
             solver=solver,
@@ -101,11 +111,16 @@ def edit(
             segmenter=limbal.Segmenter(segmenter),
             save_as=output,
         )
-    note = EDITED if image else synthetic_note(seed or 0)
+        files = {output: encode_image(output, result.image, note)}
+        for name, path in maps.items():
+            values = getattr(result, name)
+            files[path] = encode_image(
+                path, values.astype("uint8") * 255 if values.dtype == bool else values, f"Mask. {note}"
+            )
+        if own and moved and result.labels is not None:
+            files[moved] = own.png(result.labels, f"Mask. {note}")
     with derived_from([image]):
-        limbal.write_image(output, result.image, note=note, force=force)
-        if mask:
-            limbal.write_image(mask, result.mask, note=f"Mask. {note}", force=force)
+        write_files(files, force=force)
     measured = result.measured
     text = (
         f"{printable(str(output))}: pupil ratio {measured.pupil_ratio:.1f}, pupil radius {measured.pupil_radius:.1f}, "
@@ -114,4 +129,4 @@ def edit(
         f"identity distance {result.identity_distance:.3f}"
     )
     record = {"path": str(output), **asdict(measured), "identity_distance": result.identity_distance}
-    show(record | {"steps": result.steps}, text, as_json)
+    show(record | {"steps": result.steps, "applied": result.applied}, text, as_json)

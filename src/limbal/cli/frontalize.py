@@ -5,9 +5,9 @@ import typer
 
 from limbal.cli.common import AsJson, Force, SegmenterFile, UnwrapName, printable, recogniser_from, show, stage_files
 from limbal.errors import naming
-from limbal.io.notes import EDITED
+from limbal.io.notes import edited_note
 
-NOTES = {"image": EDITED, "unseen": f"Mask. {EDITED}", "strip": f"Strip. {EDITED}", "strip_unseen": f"Mask. {EDITED}"}
+NOTES = {"image": "", "unseen": "Mask. ", "strip": "Strip. ", "strip_unseen": "Mask. "}  # before that of an edit
 
 
 def frontalize(
@@ -27,7 +27,7 @@ def frontalize(
     """
     import limbal
     from limbal.io.files import write_files
-    from limbal.io.images import encode_image, format_of
+    from limbal.io.images import encode_image, format_of, read_first
     from limbal.io.outputs import check_outputs
     from limbal.io.permissions import derived_from
 
@@ -35,9 +35,10 @@ def frontalize(
     format_of(output, noted=True)
     check_outputs(paths.values(), [image, *stage_files(segmenter, unwrap)], force)
     recogniser = recogniser_from(None, segmenter, unwrap)
+    source = read_first(image)
     with naming(image):
-        result = limbal.frontalize(limbal.read_image(image), recogniser=recogniser)
-    files = {path: encode_image(path, getattr(result, part), NOTES[part]) for part, path in paths.items()}
+        result, note = limbal.frontalize(source.image, recogniser=recogniser), edited_note(source.note)
+    files = {path: encode_image(path, getattr(result, part), NOTES[part] + note) for part, path in paths.items()}
     with derived_from([image]):
         write_files(files, force=force)
     record = {part: str(path) for part, path in paths.items()}

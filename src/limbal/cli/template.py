@@ -21,4 +21,4 @@ def template(
     from limbal.io.outputs import check_outputs
 
     check_outputs([output], [image, *stage_files(matcher, segmenter, unwrap)], force)
-    recogniser_from(matcher, segmenter, unwrap).template_of_file(image).save(output, force)
+    recogniser_from(matcher, segmenter, unwrap).template(image).save(output, force)

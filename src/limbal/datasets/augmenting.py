@@ -3,28 +3,32 @@
 import logging
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
 
 from limbal.analysis.attributes import MEASURES
-from limbal.analysis.segmenter import Segmenter, SegmenterLike
-from limbal.datasets.folder import IMAGES, MASKS, Part, Row, SetFolder, Summary
+from limbal.analysis.segmenter import SegmenterLike
+from limbal.datasets.folder import FOLDERS, Part, Row, SetFolder, Summary
+from limbal.datasets.geometry import ELLIPSES, LIDS, ellipse_figures, lid_figures
 from limbal.datasets.resuming import as_begun
-from limbal.datasets.sources import check_counts, number_of, read_sources
+from limbal.datasets.sources import Source, check_counts, named_sources, number_of, read_sources
 from limbal.datasets.variants import draw_variant
 from limbal.datasets.variation import Values, Variation
+from limbal.editing.attributes import ATTRIBUTES
 from limbal.editing.choices import Turn, check_turn
-from limbal.editing.editor import Edit, Editor
+from limbal.editing.editor import Editor
+from limbal.editing.result import Edit
 from limbal.errors import FileError, LimbalError
 from limbal.io.digests import file_digest, short_digest
 from limbal.io.folders import MANIFEST
-from limbal.io.images import read_image
-from limbal.io.manifests import Entry, manifest_of, row_label
-from limbal.io.notes import EDITED
-from limbal.io.outputs import check_outputs, picture_names
+from limbal.io.images import read_first
+from limbal.io.label_maps import LabelMap
+from limbal.io.manifests import Entry, manifest_of
+from limbal.io.notes import edited_note
+from limbal.io.outputs import check_outputs
 from limbal.io.permissions import derived_from
 from limbal.jobs.journal import described, settings_in
 from limbal.jobs.parallel import Runner
@@ -38,14 +42,7 @@ SHARE = 8  # variants to an item of the job: enough to pay for lifting the image
 VARIANT_COST = 0.15  # CPU-seconds
 
 
-@dataclass(frozen=True)
-class _Source:
-    entry: Entry
-    label: str  # in the tables
-    name: str  # of its variants: below the folder of images, and without a suffix
-
-
-Item = tuple[_Source, int]  # an image, and the first of a share of its variants
+Item = tuple[Source, int]  # an image, and the first of a share of its variants
 
 
 def augment(
@@ -58,14 +55,26 @@ def augment(
     turn: Turn = "camera",
     masks: bool = False,
     pattern: str | None = None,
-    segmenter: Segmenter | None = None,
+    segmenter: SegmenterLike | None = None,
     runner: Runner | None = None,
     force: bool = False,
 ) -> Summary:
     """Write variants of each image of a folder or a manifest, with `manifest.csv` and `failures.csv`.
 
-    `vary` gives each attribute a range ("25:65"), a grid ("-50:50:10") or a list. There are `per_image` variants: by
-    default one for each point of the grid, or 8 if there is none. The same call carries on from where it stopped.
+    The same call carries on from where it stopped.
+
+    Args:
+        data: A folder, a manifest or one image. The labels in a manifest's `mask` column follow each edit.
+        output: The folder to write.
+        per_image: The number of variants: by default one for each point of the grid, or 8 if there is none.
+        vary: For each attribute a range ("25:65"), a grid ("-50:50:10") or a list, in that attribute's unit.
+        seed: Decides the draws.
+        turn: What moves to change the gaze: "camera" or "eye".
+        masks: Whether to write Limbal's own mask, classes, ellipses and lid curves too.
+        pattern: How paths give identities.
+        segmenter: Another than the shipped one.
+        runner: Where to run.
+        force: Whether to start again, in place of what the folder holds.
     """
     data, output, variation = Path(data), Path(output), Variation.of(vary)
     count = _count(variation, per_image)
@@ -76,23 +85,33 @@ def augment(
     check_outputs([output / MANIFEST, output / FAILURES], [manifest], force=True)
     earlier = {} if force else settings_in(output)
     by_rows = manifest is not None and (not earlier or "names" in earlier)  # Release 0.1 named them by their paths.
-    sources = _named(entries, output, by_rows)
+    _keep_clear_of(entries, output)
+    is_labelled = not earlier or "labels" in earlier  # and wrote no map but Limbal's mask
+    entries = entries if is_labelled else [replace(entry, mask=None) for entry in entries]
+    sources, has_own = named_sources(entries, by_rows), any(entry.mask for entry in entries)
+    if has_own and (bare := next((entry for entry in entries if not entry.mask), None)):
+        raise FileError(f"{manifest}: {bare.key} has no mask, and other images have; give one for each, or for none")
+    maps = ["mask"] * (masks or has_own) + ["classes"] * (masks and is_labelled)
+    maps += ["invented"] * (is_labelled and bool(maps))
     if not entries[0].subject:
         logging.getLogger(__name__).warning(
             "%s: the paths do not tell the identities, so the manifest will name none; "
             "give --pattern or a CSV manifest if you need them",
             data,
         )
-    task = _Task(variation, count, seed, turn, masks, as_begun(Recogniser(segmenter=segmenter), earlier).segmenter)
+    task = _Task(variation, count, seed, turn, maps, as_begun(Recogniser(segmenter=segmenter), earlier).segmenter)
     labels = repr([(entry.key, *entry.identity, entry.session, entry.gaze) for entry in entries])
     settings = {"command": "augment", "vary": variation.settings, "per-image": count, "seed": seed, "turn": turn}
     settings |= {"masks": masks, "segmenter": described(task.segmenter)}
     settings |= {"data": f"{len(entries)} images, {short_digest(labels.encode())}"} | (
         {"names": "rows"} if by_rows else {}
     )
+    settings |= {"labels": maps} if is_labelled else {}
     asked = [f"asked_{name}" for name in variation.settings]
-    columns = ["path", "subject", "eye", "session", "gaze", *["mask"] * masks, "source", "identity_distance", *asked]
-    columns += [f"measured_{name}" for name in dict.fromkeys([*MEASURES, *variation.settings])]
+    columns = ["path", "subject", "eye", "session", "gaze", *maps, "source", "identity_distance", *asked]
+    columns += [f"measured_{name}" for name in [*MEASURES, *(["roll"] if "roll" in variation.settings else [])]]
+    columns += [f"applied_{name}" for name in ATTRIBUTES if is_labelled and not ATTRIBUTES[name].saturates]
+    columns += [*ELLIPSES, *LIDS] * ("classes" in maps)
     items = [(source, first) for source in sources for first in range(0, count, SHARE)]
     keys = {source.label: source.entry.key for source in sources}
     with SetFolder(output, settings, columns, FAILURES, ["source", "variant", *asked, "error"], force) as folder:
@@ -103,13 +122,13 @@ def augment(
 
 def _run(task: "_Task", items: Sequence[Item], folder: SetFolder, runner: Runner) -> None:
     """Do the items that are new, have lost a file, or whose source has changed. One that failed is tried again."""
-    done, failed, lost, outdated, digest_of = set(), {}, {}, [], lru_cache(1)(file_digest)
+    done, failed, lost, outdated, digest_of = set(), {}, {}, [], lru_cache(1)(_digest)
     for record in folder.records():
         if "unusable" in record:
             failed[record["item"]] = record["misses"]
             continue
         with suppress(FileError):  # A source that cannot be read just now keeps its variants.
-            if record["sha256"] != digest_of(items[record["item"]][0].entry.path):
+            if record["sha256"] != digest_of(items[record["item"]][0].entry):
                 outdated.append(record)
                 continue
         if folder.is_whole(record):
@@ -137,7 +156,7 @@ def _run(task: "_Task", items: Sequence[Item], folder: SetFolder, runner: Runner
             folder.add(number, Part(misses=misses), unusable=True)
 
 
-def _cause(source: _Source, error: LimbalError) -> str:
+def _cause(source: Source, error: LimbalError) -> str:
     return str(error).removeprefix(f"{source.entry.path}: ")
 
 
@@ -149,32 +168,52 @@ class _Task:
     count: int
     seed: int
     turn: Turn
-    masks: bool
+    maps: Sequence[str]  # the columns of those to write
     segmenter: SegmenterLike
 
     def __call__(self, item: Item) -> tuple[Part, str]:
         """The variants, and the digest that their source had before it was read."""
         source, first = item
-        entry, part, digest = source.entry, Part(), file_digest(source.entry.path)
-        editor = Editor(read_image(entry.path), turn=self.turn, segmenter=self.segmenter)
+        entry, part, digest = source.entry, Part(), _digest(source.entry)
+        photograph = read_first(entry.path)
+        editor, note = Editor(photograph.image, turn=self.turn, segmenter=self.segmenter), edited_note(photograph.note)
+        own = LabelMap.read(entry.mask, photograph.image.shape) if entry.mask else None
         seeds = number_of(source.label), self.seed
         points = self.variation.plan(np.random.default_rng([0, *seeds]), self.count)
         for number in range(first, min(first + SHARE, self.count)):
-            variant = draw_variant(editor, self.variation, np.random.default_rng([1 + number, *seeds]), points[number])
+            rng = np.random.default_rng([1 + number, *seeds])
+            variant = draw_variant(editor, self.variation, rng, points[number], own.values if own else None, entry.gaze)
             row = {"source": source.label} | {f"asked_{key}": value for key, value in variant.asked.items()}
             if isinstance(result := variant.result, LimbalError):
                 part.misses.append(row | {"variant": number, "error": str(result)})
             else:
-                row |= _described(entry, variant.asked, result)
-                mask, digits = result.mask if self.masks else None, len(str(self.count - 1))
-                part.add(f"{source.name}_{number:0{digits}}", result.image, mask, EDITED, row)
+                row |= _described(entry, result, has_geometry="classes" in self.maps)
+                pictures = {column: _picture(column, result, own, note) for column in ("path", *self.maps)}
+                part.add(f"{source.name}_{number:0{len(str(self.count - 1))}}", pictures, note, row)
         return part, digest
 
 
-def _described(entry: Entry, asked: Mapping[str, float], result: Edit) -> Row:
-    labels = {"subject": entry.subject, "eye": entry.eye, "session": entry.session}
-    measured = {f"measured_{name}": value for name, value in {**asdict(result.measured), **result.reached}.items()}
-    return labels | measured | {"gaze": asked.get("gaze", entry.gaze), "identity_distance": result.identity_distance}
+def _digest(entry: Entry) -> str:
+    return "".join(file_digest(path) for path in (entry.path, entry.mask) if path)
+
+
+def _picture(column: str, result: Edit, own: LabelMap | None, note: str) -> np.ndarray | bytes:
+    if column == "mask":
+        return result.mask if own is None or result.labels is None else own.png(result.labels, f"Mask. {note}")
+    return (
+        result.image if column == "path" else result.classes if column == "classes" else np.uint8(255) * result.invented
+    )
+
+
+def _described(entry: Entry, result: Edit, has_geometry: bool) -> Row:
+    """The gaze is the source's label plus the true turn. With no label, it counts from the measured gaze."""
+    gaze = result.reached.get("gaze") if entry.gaze is None else entry.gaze + result.applied["gaze"]
+    row: Row = {"subject": entry.subject, "eye": entry.eye, "session": entry.session, "gaze": gaze}
+    row |= {f"measured_{name}": value for name, value in (dict(result.reached) | asdict(result.measured)).items()}
+    row |= {f"applied_{name}": change for name, change in result.applied.items()}
+    if has_geometry:
+        row |= ellipse_figures(result.segments.pupil, result.segments.iris) | lid_figures(result.segments)
+    return row | {"identity_distance": result.identity_distance}
 
 
 def _count(variation: Variation, per_image: int | None) -> int:
@@ -197,16 +236,8 @@ def _keep_apart(data: Path, output: Path) -> None:
         raise FileError(f"{output}: cannot write among the sources; choose a folder outside {data}")
 
 
-def _named(entries: Sequence[Entry], output: Path, by_rows: bool) -> list[_Source]:
-    """By their paths, or by their identities and rows: a manifest may give pseudonyms where paths have real names."""
-    names = picture_names([entry.path for entry in entries])
-    ours = output.resolve() / IMAGES, output.resolve() / MASKS
-    for entry in entries:
-        if any(map(entry.path.resolve().is_relative_to, ours)):
-            raise FileError(f"{output}: cannot write among the sources, such as {entry.path}; choose another folder")
-        if entry.path not in names:
-            raise FileError(f"{entry.path}: this file is listed twice, under different paths")
-    if by_rows:
-        labels = [row_label(entry, row) for row, entry in enumerate(entries, 1)]
-        return [_Source(entry, label, label) for entry, label in zip(entries, labels, strict=True)]
-    return [_Source(entry, entry.key, names[entry.path].as_posix().removesuffix(".png")) for entry in entries]
+def _keep_clear_of(entries: Sequence[Entry], output: Path) -> None:
+    ours = [output.resolve() / name for name in FOLDERS.values()]
+    for path in filter(None, (path for entry in entries for path in (entry.path, entry.mask))):
+        if any(map(path.resolve().is_relative_to, ours)):
+            raise FileError(f"{output}: cannot write among the sources, such as {path}; choose another folder")

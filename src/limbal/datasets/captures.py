@@ -4,15 +4,15 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
-import torch
-from torch import Tensor
 
 from limbal.analysis.lifting import lift
 from limbal.analysis.overlay import mask_image
 from limbal.analysis.resampling import to_array, to_tensor
 from limbal.analysis.segmentation import Segmentation
 from limbal.analysis.segmenter import SegmenterLike
+from limbal.analysis.segments import Boundary
 from limbal.analysis.shapes import Ellipse
+from limbal.datasets.geometry import ELLIPSES, ellipse_figures
 from limbal.editing.decoders import Decoder
 from limbal.editing.scene_decoder import SceneDecoder
 from limbal.eye.looks import look_named
@@ -25,11 +25,8 @@ Decoders = Callable[[int], Decoder]  # from a seed to the decoder that starts at
 Pose = tuple[float, float]  # gaze and vertical gaze
 
 FRONTAL = 0.0, 0.0
-ELLIPSE = "x", "y", "major", "minor", "angle"
-LABELS = (
-    *("gaze", "gaze_vertical", "pupil_ratio"),
-    *(f"{edge}_{name}" for edge in ("pupil", "iris") for name in ELLIPSE),
-)
+POSE = "gaze", "gaze_vertical", "pupil_ratio"
+LABELS = *POSE, *ELLIPSES
 
 
 @dataclass(frozen=True)
@@ -48,7 +45,7 @@ class Capture:
             figures = [state.gaze, state.gaze_vertical, state.pupil_ratio]
         else:
             figures, edges = [*found.gaze, 100 * found.pupil_radius / found.iris.radius], [found.pupil, found.iris]
-        return dict(zip(LABELS, map(float, [*figures, *_figures(edges[0]), *_figures(edges[1])]), strict=True))
+        return dict(zip(POSE, map(float, figures), strict=True)) | ellipse_figures(*map(Boundary.of, edges))
 
 
 class ModelEye:
@@ -90,10 +87,3 @@ class DecodedEye:
         scene = posed.scene_at(posed.latent_of(**moves))
         camera = replace(scene.camera, noise=rng.uniform(0.006, 0.012), noise_seed=int(rng.integers(2**31)))
         return Capture(to_array(render(replace(scene, camera=camera))))
-
-
-def _figures(ellipse: Ellipse) -> list[Tensor]:
-    """Its centre, its semi-axes, and the angle of the major one, counter-clockwise from the image's right."""
-    minor, major = torch.linalg.eigvalsh(ellipse.stretch)
-    across, diagonal = ellipse.elongation
-    return [*ellipse.centre, major, minor, torch.atan2(-diagonal, across).rad2deg() / 2]

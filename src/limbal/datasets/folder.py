@@ -22,9 +22,9 @@ from limbal.io.pixels import encode
 from limbal.io.tables import print_table, write_table
 from limbal.jobs.journal import NAME, START_AGAIN, Journal
 
-IMAGES, MASKS = "images", "masks"
+FOLDERS = {"path": "images", "mask": "masks", "classes": "classes", "invented": "invented"}  # by their columns
 TOLERANCE = 1.0  # pixels or degrees
-_NOT_GEOMETRY = re.compile("^measured_|sharpness|identity_distance")
+_NOT_GEOMETRY = re.compile("^measured_|^applied_defocus|sharpness|identity_distance")
 
 Row = dict[str, Any]
 
@@ -46,12 +46,12 @@ class Part:
     misses: list[Row] = field(default_factory=list)  # each has an `error`
     files: dict[str, bytes] = field(default_factory=dict)
 
-    def add(self, name: str, image: np.ndarray, mask: np.ndarray | None, note: str, row: Row) -> None:
-        paths = {"path": f"{IMAGES}/{name}.png"}
-        self.files[paths["path"]] = encode(image, "PNG", note)
-        if mask is not None:
-            paths["mask"] = f"{MASKS}/{name}.png"
-            self.files[paths["mask"]] = encode(mask, "PNG", f"Mask. {note}")
+    def add(self, name: str, pictures: Mapping[str, np.ndarray | bytes], note: str, row: Row) -> None:
+        """`pictures` are by their columns: the image is `path`, and the rest are maps of it, encoded or not."""
+        paths = {column: f"{FOLDERS[column]}/{name}.png" for column in pictures}
+        for column, picture in pictures.items():
+            own_note = note if column == "path" else f"Mask. {note}"
+            self.files[paths[column]] = picture if isinstance(picture, bytes) else encode(picture, "PNG", own_note)
         self.rows.append(paths | {key: _rounded(value) for key, value in row.items()})
 
 
@@ -175,18 +175,18 @@ class SetFolder:
                 path.unlink()
 
     def _refuse_others_files(self) -> None:
-        for path in (*self.tables, self.path / IMAGES, self.path / MASKS):
+        for path in (*self.tables, *(self.path / name for name in FOLDERS.values())):
             if any(path.iterdir()) if path.is_dir() else path.exists():
                 raise FileError(f"{path}: already exists; use another folder, or --force to overwrite it")
 
     def _drafts(self) -> list[Path]:
         """Half-written files that a kill left."""
-        patterns = (f"{place}.limbal-*.part" for place in ("", f"{IMAGES}/**/", f"{MASKS}/**/"))
+        patterns = (f"{place}.limbal-*.part" for place in ("", *(f"{name}/**/" for name in FOLDERS.values())))
         return [draft for pattern in patterns for draft in self.path.glob(pattern)]
 
 
 def _files_of(rows: Iterable[Row]) -> list[str]:
-    return [row[column] for row in rows for column in ("path", "mask") if column in row]
+    return [row[column] for row in rows for column in FOLDERS if column in row]
 
 
 def _has_geometry(row: Row, of: Row) -> bool:

@@ -20,8 +20,8 @@ from limbal.datasets.resuming import as_begun
 from limbal.datasets.sources import check_counts
 from limbal.datasets.variation import Values, Variation
 from limbal.editing.choices import Turn, check_turn
-from limbal.editing.gate import QualityError, check_quality
-from limbal.errors import LimbalError, NoIrisError
+from limbal.editing.gate import check_quality
+from limbal.errors import LimbalError, NoIrisError, QualityError
 from limbal.eye.looks import DEFAULT_LOOK, look_named
 from limbal.io.digests import file_digest, short_digest
 from limbal.io.notes import synthetic_note
@@ -136,10 +136,10 @@ class _Task:
         for place, pose in enumerate(poses):
             numbers = range(1 + place, 1 + DRAWS * self.count, self.count)
             capture, seen = first if place == place_of_first else self._passing(eye, numbers, pose)
-            mask = capture.mask(seen.found) if self.masks else None
+            pictures = {"path": capture.image} | ({"mask": capture.mask(seen.found)} if self.masks else {})
             row = {"subject": str(seed), "eye": "", "labels": "exact" if capture.truth else "estimated"}
             name = f"{seed}/{place:0{len(str(self.count - 1))}}"
-            part.add(name, capture.image, mask, synthetic_note(seed), row | capture.labels(seen.found))
+            part.add(name, pictures, synthetic_note(seed), row | capture.labels(seen.found))
         return part, self.recogniser.encode(first[1])
 
     def _passing(self, eye: ModelEye | DecodedEye, numbers: Sequence[int], pose: Pose) -> tuple[Capture, Examination]:

@@ -12,15 +12,18 @@ from PIL import Image
 from torch import Tensor
 from torch.utils.data import Dataset
 
-from limbal.analysis.resampling import to_array, to_tensor
-from limbal.analysis.segmenter import Segmenter
+from limbal.analysis.inputs import as_greys
+from limbal.analysis.resampling import to_tensor
+from limbal.analysis.segmenter import SegmenterLike
+from limbal.analysis.segments import segment
 from limbal.datasets.sources import check_counts
 from limbal.datasets.variants import draw_variant
 from limbal.datasets.variation import Values, Variation
 from limbal.editing.choices import Turn, check_turn
 from limbal.editing.editor import Editor
-from limbal.errors import LimbalError
-from limbal.io.images import as_image, read_image
+from limbal.editing.result import Edit
+from limbal.errors import LimbalError, naming
+from limbal.io.label_maps import LabelMap
 from limbal.io.manifests import read_dataset
 
 
@@ -28,7 +31,8 @@ class RandomEdit:
     """A transform that gives an eye random attributes, with probability `p`. `vary` is as for `augment`.
 
     It takes a uint8 array (H, W), a Pillow image, or a tensor (H, W), (1, H, W) or (3, H, W) that is uint8 or from 0
-    to 1, and returns the same kind, in grey. An image that cannot be edited is returned as it is, with a warning.
+    to 1, and returns the same kind, in grey. Given an integer map of labels too, it returns both, moved alike.
+    An image that cannot be edited is returned as it is, with a warning.
     Chance comes from PyTorch's generator, which a `DataLoader` seeds anew for each worker and epoch.
     """
 
@@ -38,7 +42,7 @@ class RandomEdit:
         *,
         p: float = 1.0,
         turn: Turn = "camera",
-        segmenter: Segmenter | None = None,
+        segmenter: SegmenterLike | None = None,
     ) -> None:
         if not 0 <= p <= 1:
             raise LimbalError(f"expected p from 0 to 1, got {p}")
@@ -48,28 +52,39 @@ class RandomEdit:
     def __repr__(self) -> str:
         return f"RandomEdit({self.variation.settings}, p={self.p}, turn={self.turn!r})"
 
-    def __call__(self, image: Any, rng: Generator | None = None, name: object = "an image") -> Any:
-        """`rng` takes the place of PyTorch's generator, and `name` is for the warning."""
-        rng, greys = rng or np.random.default_rng(int(torch.randint(2**62, ()))), _greys(image)
-        if rng.random() >= self.p:
-            return image
+    def __call__(
+        self, image: Any, labels: Any = None, *, rng: Generator | None = None, name: object = "an image"
+    ) -> Any:
+        """The image, or with `labels` the two together. `rng` replaces PyTorch's generator; `name` is for a warning."""
+        rng, greys = rng or np.random.default_rng(int(torch.randint(2**62, ()))), as_greys(image)
+        values = None if labels is None else _values(labels, greys.shape)
+        result = self._edit(greys, values, rng, name) if rng.random() < self.p else None
+        if result is None:
+            return image if labels is None else (image, labels)
+        edited = _like(image, result.image)
+        return edited if result.labels is None else (edited, _labels_like(labels, result.labels))
+
+    @torch.inference_mode(False)
+    def _edit(self, greys: np.ndarray, labels: np.ndarray | None, rng: Generator, name: object) -> Edit | None:
         try:
-            with torch.inference_mode(False):
-                editor = Editor(greys, turn=self.turn, segmenter=self.segmenter)
-                result = draw_variant(editor, self.variation, rng, int(rng.integers(self.variation.points))).result
+            editor = Editor(greys, turn=self.turn, segmenter=self.segmenter)
+            result = draw_variant(editor, self.variation, rng, int(rng.integers(self.variation.points)), labels).result
         except LimbalError as error:
             result = error
         if isinstance(result, LimbalError):
             logging.getLogger(__name__).warning("%s is left as it is: %s", name, result)
-            return image
-        return _like(image, result.image)
+            return None
+        return result
 
 
-class AugmentedDataset(Dataset[tuple[Any, int]]):
+class AugmentedDataset(Dataset[tuple[Any, ...]]):
     """The images of a folder or a manifest, each newly edited whenever it is read, with the number of its identity.
 
     An item is a tensor (1, H, W) from 0 to 1, after `transform` if there is one. With a `seed`, an edit depends only
     on it, the epoch and the item, so any number of workers gives the same; call `set_epoch` before each epoch.
+
+    With `labels`, an item is (image, labels, identity), and `transform` takes and gives the first two. They are int64
+    (H, W): the manifest's `mask`, or else the four classes.
     """
 
     def __init__(
@@ -77,7 +92,8 @@ class AugmentedDataset(Dataset[tuple[Any, int]]):
         data: str | Path,
         edit: RandomEdit | None = None,
         *,
-        transform: Callable[[Tensor], Any] | None = None,
+        transform: Callable[..., Any] | None = None,
+        labels: bool = False,
         seed: int | None = None,
         pattern: str | None = None,
     ) -> None:
@@ -85,7 +101,7 @@ class AugmentedDataset(Dataset[tuple[Any, int]]):
         self.entries, self.edit, self.transform = read_dataset(Path(data), pattern), edit or RandomEdit(), transform
         self.identities = sorted({entry.identity for entry in self.entries})
         numbers = {identity: number for number, identity in enumerate(self.identities)}
-        self.targets, self.seed = [numbers[entry.identity] for entry in self.entries], seed
+        self.targets, self.seed, self.labels = [numbers[entry.identity] for entry in self.entries], seed, labels
         self._epoch = torch.zeros((), dtype=torch.int64).share_memory_()  # so that persistent workers see it change
 
     def set_epoch(self, epoch: int) -> None:
@@ -94,31 +110,47 @@ class AugmentedDataset(Dataset[tuple[Any, int]]):
     def __len__(self) -> int:
         return len(self.entries)
 
-    def __getitem__(self, index: int) -> tuple[Any, int]:
-        path = self.entries[index].path
+    def __getitem__(self, index: int) -> tuple[Any, ...]:
+        entry, transform = self.entries[index], self.transform
         rng = None if self.seed is None else np.random.default_rng([index % len(self), int(self._epoch), self.seed])
-        image = to_tensor(self.edit(read_image(path), rng, path))[None]
-        return self.transform(image) if self.transform else image, self.targets[index]
+        image = to_tensor(entry.path)[None]
+        if not self.labels:
+            image = self.edit(image, rng=rng, name=entry.path)
+            return transform(image) if transform else image, self.targets[index]
+        with naming(entry.path):
+            path = entry.mask or entry.classes
+            own = (
+                LabelMap.read(path, image.shape[1:]).values
+                if path
+                else segment(image, segmenter=self.edit.segmenter).classes
+            )
+        pair = self.edit(image, torch.from_numpy(own.astype(np.int64)), rng=rng, name=entry.path)
+        return *(transform(*pair) if transform else pair), self.targets[index]
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         self.__dict__ = state
         self._epoch.share_memory_()  # A plain copy has lost that.
 
 
-def _greys(image: Any) -> np.ndarray:
-    if isinstance(image, Image.Image):
-        if image.mode not in ("L", "RGB"):
-            raise LimbalError(f"expected a Pillow image in the mode L or RGB, got {image.mode}")
-        return np.array(image.convert("L"))
-    if not isinstance(image, Tensor):
-        return as_image(image)
-    pixels = image.detach().cpu().float() / (255 if image.dtype == torch.uint8 else 1)
-    if image.ndim < 2 or image.shape[:-2] not in ((), (1,), (3,)) or not ((pixels >= 0) & (pixels <= 1)).all():
+def _values(labels: Any, shape: tuple[int, ...]) -> np.ndarray:
+    values = labels.cpu().numpy() if isinstance(labels, Tensor) else np.asarray(labels)
+    if values.shape not in (shape, (1, *shape)) or values.dtype.kind not in "biu":
         raise LimbalError(
-            f"expected one image as a tensor (H, W), (1, H, W) or (3, H, W), uint8 or from 0 to 1, "
-            f"got {image.dtype} of shape {tuple(image.shape)}; edit before normalising or batching"
+            f"expected labels as integers in the image's shape {shape}, got {values.dtype} of {values.shape}"
         )
-    return to_array(pixels.reshape(-1, *image.shape[-2:]).mean(0))
+    return values.reshape(shape)
+
+
+def _labels_like(labels: Any, values: np.ndarray) -> Any:
+    if isinstance(labels, Image.Image):
+        picture = labels.copy()  # with its palette
+        picture.paste(Image.frombytes(labels.mode, labels.size, Image.fromarray(values).tobytes()))
+        return picture
+    return (
+        torch.from_numpy(values).to(labels).view_as(labels)
+        if isinstance(labels, Tensor)
+        else values.reshape(np.shape(labels))
+    )
 
 
 def _like(image: Any, greys: np.ndarray) -> Any:

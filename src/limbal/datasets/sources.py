@@ -1,11 +1,32 @@
 """What a job starts from: its images and its numbers."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass
 from hashlib import sha256
 from pathlib import Path
 
 from limbal.errors import FileError, LimbalError
 from limbal.io.folders import MANIFEST, SUFFIXES, find_images
-from limbal.io.manifests import Entry, read_dataset
+from limbal.io.manifests import Entry, read_dataset, row_label
+from limbal.io.outputs import picture_names
+
+
+@dataclass(frozen=True)
+class Source:
+    entry: Entry
+    label: str  # in the tables
+    name: str  # of what is made from it: a relative path without a suffix
+
+
+def named_sources(entries: Sequence[Entry], by_rows: bool) -> list[Source]:
+    """By their paths, or by their identities and rows: a manifest may give pseudonyms where paths have real names."""
+    names = picture_names([entry.path for entry in entries])
+    if twice := next((entry.path for entry in entries if entry.path not in names), None):
+        raise FileError(f"{twice}: this file is listed twice, under different paths")
+    if by_rows:
+        labels = [row_label(entry, row) for row, entry in enumerate(entries, 1)]
+        return [Source(entry, label, label) for entry, label in zip(entries, labels, strict=True)]
+    return [Source(entry, entry.key, names[entry.path].as_posix().removesuffix(".png")) for entry in entries]
 
 
 def read_sources(data: Path, pattern: str | None) -> list[Entry]:

@@ -7,21 +7,11 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.random import Generator
 
+from limbal.editing.attributes import ATTRIBUTES, LENGTH
 from limbal.errors import LimbalError
 
 Values = str | float | Iterable[float]
 
-LENGTH = 1.0, math.inf
-LIMITS = {
-    "pupil_ratio": (1.0, 100.0),
-    "pupil_radius": LENGTH,
-    "iris_radius": LENGTH,
-    "sharpness": (0.0, 100.0),
-    "eyelid_opening": LENGTH,
-    "gaze": (-65.0, 65.0),
-    "gaze_vertical": (-65.0, 65.0),
-    "roll": (-60.0, 60.0),
-}
 USUAL = {"pupil_ratio": "25:65", "sharpness": "50%:120%"}
 MOST_STEPS = 1000
 FORMS = "a range such as 25:65, a grid such as -50:50:10 or a list such as 20,40"
@@ -37,12 +27,12 @@ class Spread:
     is_relative: bool = False  # the values are percentages of each image's own
 
     def __post_init__(self) -> None:
-        if self.name not in LIMITS:
-            raise LimbalError(f"cannot vary {self.name!r}; choose from {', '.join(LIMITS).replace('_', '-')}")
-        low, high = LIMITS[self.name]
+        if self.name not in ATTRIBUTES:
+            raise LimbalError(f"cannot vary {self.name!r}; choose from {', '.join(ATTRIBUTES).replace('_', '-')}")
+        low, high = ATTRIBUTES[self.name].limits
         if self.is_relative:
-            if low < 0:
-                raise LimbalError(f"{self.name}: expected degrees, got percentages")
+            if not ATTRIBUTES[self.name].control:
+                raise LimbalError(f"{self.name}: expected plain numbers, got percentages")
             low, high = LENGTH
         if outside := [value for value in self.values if not (low <= value <= high and math.isfinite(value))]:
             expected = f"from {low:g} to {high:g}" if high < math.inf else f"of {low:g} or more"
@@ -98,7 +88,7 @@ class Variation:
             raise LimbalError("an attribute is varied twice")
         if {"pupil_ratio", "pupil_radius", "iris_radius"} <= spreads.keys():
             raise LimbalError("any two of the pupil ratio, pupil radius and iris radius decide the third; vary two")
-        return cls(tuple(spreads[name] for name in LIMITS if name in spreads))
+        return cls(tuple(spreads[name] for name in ATTRIBUTES if name in spreads))
 
     @property
     def settings(self) -> dict[str, str]:

@@ -4,7 +4,7 @@ import math
 import re
 from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from os.path import normpath
 from pathlib import Path
 
@@ -30,6 +30,8 @@ class Entry:
     eye: str
     session: str | None = None
     gaze: float | None = None
+    mask: Path | None = None  # the user's own labels
+    classes: Path | None = None  # the four of OpenEDS
 
     @property
     def identity(self) -> tuple[str, str]:
@@ -96,12 +98,13 @@ def _read_folder(folder: Path, pattern: str | None) -> list[Entry]:
 def _read_manifest(source: Path) -> list[Entry]:
     entries = []
     lines: dict[str, int] = {}
-    for line, row in read_table(source, MANIFEST_COLUMNS, ("session", "gaze")):
+    for line, row in read_table(source, MANIFEST_COLUMNS, ("session", "gaze", "mask", "classes")):
         path = _file(source, line, row, "path")
         key = key_in(source.parent, path)
         if (first := lines.setdefault(normpath(path.absolute()), line)) != line:
             raise FileError(f"{source}: line {line}: {key} is already on line {first}")
-        entries.append(_entry(path, key, row, f"{source}: line {line}"))
+        mask, classes = (file_in(source, row[name]) if row.get(name) else None for name in ("mask", "classes"))
+        entries.append(replace(_entry(path, key, row, f"{source}: line {line}"), mask=mask, classes=classes))
     _refuse_doubtful_eyes(source, entries)
     return entries
 

@@ -133,15 +133,16 @@ def _with_low_bits(picture: Image.Image, stream: BinaryIO) -> Image.Image:
     return Image.merge("LA", [Image.fromarray(to_8_bits(values)), picture.convert("RGBA").getchannel("A")])
 
 
-def encode(image: NDArray[np.uint8], format: str, note: str = "", *, ratio: float | None = None) -> bytes:
+def encode(image: NDArray[np.uint8] | Image.Image, format: str, note: str = "", *, ratio: float | None = None) -> bytes:
     """Encode an image, with `note` in its metadata, for which only BMP has no place.
 
     Only JPEG loses anything, and JPEG 2000 if it is given a compression `ratio`.
     """
     comment = note.encode()
+    picture = image if isinstance(image, Image.Image) else Image.fromarray(image)
     if format == "PGM":  # Pillow writes no comments in this format.
         comments = b"".join(b"# %s\n" % line for line in comment.splitlines())
-        return b"P5\n%s%d %d\n255\n%s" % (comments, image.shape[1], image.shape[0], image.tobytes())
+        return b"P5\n%s%d %d\n255\n%s" % (comments, *picture.size, picture.tobytes())
     text = PngImagePlugin.PngInfo()
     if note:
         text.add_text("Comment", note)
@@ -153,5 +154,5 @@ def encode(image: NDArray[np.uint8], format: str, note: str = "", *, ratio: floa
         "BMP": {},
     }
     stream = BytesIO()
-    Image.fromarray(image).save(stream, format, **options[format])
+    picture.save(stream, format, **options[format])
     return stream.getvalue()

@@ -109,9 +109,6 @@ class Recogniser:
         settings, segmenter, unwrapper = self.pipeline
         return Template(settings, self.encode(seen), segmenter, unwrapper)
 
-    def template_of_file(self, path: Path) -> Template:
-        return self.template(path)
-
     def compare(self, first: Source, second: Source) -> Comparison:
         """Whether two images or templates show the same iris. Their order does not change the distance."""
         one, other = read_if_path(first), read_if_path(second)
@@ -121,9 +118,6 @@ class Recogniser:
             features = recogniser._features(one, other)
         with naming_file(second):
             return recogniser._decide(features, recogniser._features(other, one))
-
-    def compare_files(self, first: Path, second: Path) -> Comparison:
-        return self.compare(first, second)
 
     def _features(self, source: Source, beside: Source) -> np.ndarray:
         if isinstance(source, Template) and not isinstance(beside, Template):

@@ -14,7 +14,7 @@ from limbal.analysis.quality import RECOMMENDED, Quality
 from limbal.analysis.resampling import to_array, to_tensor
 from limbal.analysis.segmentation import Segmentation
 from limbal.analysis.strips import unwrap
-from limbal.editing.relations import reach
+from limbal.editing.attributes import ATTRIBUTES, reach
 from limbal.errors import LimbalError
 from limbal.io.images import data_uri
 from limbal.recognition.frontal import frontalize
@@ -26,6 +26,16 @@ Answer = dict[str, Any]
 STEPS = 10  # after which a slider gives up
 
 
+def sliders() -> list[tuple[str, str, str, float]]:
+    """Each attribute's name, label, unit and step."""
+    units = {name: each.unit if each.unit in ("", "°", "%") else f" {each.unit}" for name, each in ATTRIBUTES.items()}
+    return [(name, name.replace("_", " ").capitalize(), unit, 1 / _per_unit(name)) for name, unit in units.items()]
+
+
+def _per_unit(name: str) -> int:
+    return 10 if ATTRIBUTES[name].limits[1] < 10 else 1
+
+
 def opened(source: Source) -> Answer:
     """The starting image, the range of each slider, and why any does not apply."""
     editor = source.editor
@@ -34,8 +44,8 @@ def opened(source: Source) -> Answer:
     return view | about | {"ranges": ranges(editor.measured, editor.measured, {})}
 
 
-def ranges(start: Measurement, now: Measurement, targets: Mapping[str, float]) -> dict[str, tuple[int, int]]:
-    """What an ordinary image can reach beside the other targets, in whole numbers that take in each slider's value."""
+def ranges(start: Measurement, now: Measurement, targets: Mapping[str, float]) -> dict[str, tuple[float, float]]:
+    """What an ordinary image can reach beside the other targets, in whole steps that take in each slider's value."""
     radius = targets.get("iris_radius", start.iris_radius)
     # What the other targets make of each attribute, without its own.
     opening = start.eyelid_opening * radius / start.iris_radius if "eyelid_opening" in targets else now.eyelid_opening
@@ -45,11 +55,12 @@ def ranges(start: Measurement, now: Measurement, targets: Mapping[str, float]) -
         "sharpness": (sharpness / 4, min(max(2 * sharpness, 10), 90)),  # with room for a blurred start
         "roll": (-20, 20),
     }
-    values = {name: round(targets.get(name, getattr(now, name, 0))) for name in ends}
-    return {
-        name: (min(math.ceil(low), values[name]), max(math.floor(high), values[name]))
-        for name, (low, high) in ends.items()
-    }
+    whole = {}
+    for name, (low, high) in ends.items():
+        value, steps = targets.get(name, getattr(now, name, 0)), _per_unit(name)
+        low, high, value = math.ceil(low * steps), math.floor(high * steps), round(value * steps)
+        whole[name] = min(low, value) / steps, max(high, value) / steps
+    return whole
 
 
 def edited(source: Source, targets: Mapping[str, Any]) -> Answer:

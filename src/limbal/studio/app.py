@@ -8,7 +8,7 @@ from typing import Any
 from flask import Flask, Response, abort, render_template, request
 from werkzeug.exceptions import HTTPException, RequestEntityTooLarge
 
-from limbal.editing.relations import FOLLOWS
+from limbal.editing.attributes import ATTRIBUTES
 from limbal.errors import LimbalError
 from limbal.studio import answers, guards, sources
 from limbal.studio.answers import Answer
@@ -35,7 +35,7 @@ def create_app() -> Flask:
     @app.get("/")
     def page() -> str:
         limits = {"largest_seed": LARGEST_SEED, "largest_upload": guards.LARGEST_UPLOAD}
-        return render_template("index.html", decoders=sources.DECODERS, **limits)
+        return render_template("index.html", decoders=sources.DECODERS, sliders=answers.sliders(), **limits)
 
     @app.get("/<name>")
     def asset(name: str) -> Response:
@@ -57,8 +57,8 @@ def create_app() -> Flask:
     @app.post("/api/edit")
     def edit() -> Answer:
         key, targets = _field("key", str), _field("targets", dict)
-        if not all(name in FOLLOWS and type(x) in (int, float) and abs(x) < 1e4 for name, x in targets.items()):
-            abort(400, f"expected targets as numbers, for any of {', '.join(FOLLOWS)}")
+        if not all(name in ATTRIBUTES and type(x) in (int, float) and abs(x) < 1e4 for name, x in targets.items()):
+            abort(400, f"expected targets as numbers, for any of {', '.join(ATTRIBUTES)}")
         return in_turn(lambda: answers.edited(shelf[key], targets))
 
     @app.post("/api/compare")

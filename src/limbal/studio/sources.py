@@ -13,6 +13,7 @@ import torch
 
 from limbal.analysis.resampling import to_tensor
 from limbal.analysis.segmenter import default_segmenter
+from limbal.editing.attributes import ATTRIBUTES
 from limbal.editing.decoders import Decoder
 from limbal.editing.editor import Editor
 from limbal.editing.scene_decoder import SceneDecoder
@@ -20,13 +21,14 @@ from limbal.editing.stylegan.decoder import StyleGANDecoder
 from limbal.errors import LimbalError, naming
 from limbal.eye.sampling import sample
 from limbal.io.images import decode_representations
-from limbal.io.notes import EDITED, synthetic_note
+from limbal.io.notes import edited_note, synthetic_note
 
 WIDTH, HEIGHT = 640, 480  # an image of more pixels than this would make the sliders slow
 AMPLE_RADIUS = 110.0  # pixels; an iris is not shrunk below this
 MOST_OPEN = 12
 DECODERS = {"eye": "Eye model", "stylegan": "StyleGAN"}  # of seeds, with their labels
 NO_GAZE = dict.fromkeys(("gaze", "gaze_vertical"), "The StyleGAN cannot turn an eye")
+NOT_DRAWN = {name: "The StyleGAN has no control of this" for name, each in ATTRIBUTES.items() if not each.equation}
 
 
 class ExpiredError(LimbalError):
@@ -70,7 +72,9 @@ def generated(decoder: str, seed: int, capture: int = 0, gaze: float = 0.0) -> S
         made: Decoder = SceneDecoder(sample(seed, capture, gaze)) if decoder == "eye" else StyleGANDecoder(seed=seed)
         note = synthetic_note(seed)
         name = f"seed {seed}, another capture" if capture else f"seed {seed}"
-        return Source(name, Editor(made, gate=False), note, note, unavailable={} if decoder == "eye" else NO_GAZE)
+        return Source(
+            name, Editor(made, gate=False), note, note, unavailable={} if decoder == "eye" else NO_GAZE | NOT_DRAWN
+        )
 
 
 def uploaded(name: str, data: bytes) -> Source:
@@ -83,7 +87,7 @@ def uploaded(name: str, data: bytes) -> Source:
     if copy is not first.image:
         sizes = (f"{each.shape[1]}×{each.shape[0]}" for each in (first.image, copy))
         notices += ["Reduced from {} to {} for speed. The figures and the download are of this copy.".format(*sizes)]
-    return Source(name, editor, first.note, EDITED, " ".join(notices))
+    return Source(name, editor, first.note, edited_note(first.note), " ".join(notices))
 
 
 @torch.no_grad()

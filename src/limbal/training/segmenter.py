@@ -2,13 +2,17 @@
 
 from collections.abc import Sequence
 from functools import cached_property, partial
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from limbal.analysis.network import CROP_SIZE, GAZE_UNIT, Channel, cascade, channels_last, named_small
+from limbal.analysis.network import CROP_SIZE, GAZE_UNIT, Channel, cascade, channels_last, load_cascade, named_small
+from limbal.io.digests import short_digest
+from limbal.io.files import read_file
 from limbal.training.degradations import (
     banding,
     cut_frame,
@@ -24,20 +28,32 @@ from limbal.training.loop import Phase, Recipe
 from limbal.training.stream import DeviceStream, scaled_uses
 from limbal.training.views import numbered_view
 
-USES = 16  # of each view, degraded anew each time, in batches of 16
-WINDOW = 150  # batches of views that are held
+USES = 8  # of each view, degraded anew each time, in batches of 16
+WINDOW = 400  # batches of views that are held
 
 
 class SegmenterRecipe(Recipe):
-    """Teach each network of the cascade the six maps and the gaze, from the same views of the hard world."""
+    """Teach each network of the cascade the six maps and the gaze, from the same views of the hard world.
+
+    With weights to `start` from, any layers that those lack begin by changing nothing.
+    """
 
     kind = "segmenter"
 
     def __init__(
-        self, steps: int = 20_000, batch_size: int = 16, seed: int = 0, designs: Sequence[str] = ("medium",)
+        self,
+        steps: int = 20_000,
+        batch_size: int = 16,
+        seed: int = 0,
+        designs: Sequence[str] = ("medium",),
+        start: Path | None = None,
     ) -> None:
         super().__init__(steps, batch_size, seed)
-        self.designs = designs
+        self.designs, self.start = designs, start
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        return super().settings | ({"start": short_digest(read_file(self.start))} if self.start else {})
 
     def migrated(self, tensors: dict[str, Tensor]) -> dict[str, Tensor]:
         return named_small(tensors, "0.")
@@ -49,7 +65,10 @@ class SegmenterRecipe(Recipe):
 
     def phases(self) -> list[Phase]:
         self.networks = cascade(self.designs)
-        return [Phase(channels_last(self.networks), self.loss, rate=4e-3, weight_decay=0.05)]
+        if self.start:
+            for network, begun in zip(self.networks.values(), load_cascade(self.start).values(), strict=False):
+                network.load_state_dict(begun.state_dict(), strict=False)
+        return [Phase(channels_last(self.networks), self.loss, rate=2.5e-3 if self.start else 4e-3, weight_decay=0.05)]
 
     def batch(self, step: int) -> list[Tensor]:
         rng = np.random.default_rng([self.seed, step, 1])
@@ -69,7 +88,7 @@ class SegmenterRecipe(Recipe):
             maps = F.binary_cross_entropy_with_logits(logits, labels, weights)
             between = product_loss(logits[:, Channel.BELOW_UPPER_LID : Channel.LASH], opening)
             error = F.smooth_l1_loss(estimate / GAZE_UNIT, gaze / GAZE_UNIT, reduction="none", beta=0.05)
-            total = total + 6 * maps + 0.7 * between + 0.5 * (error.mean(1) * is_crop).mean()
+            total = total + 6 * maps + 0.7 * between + 0.8 * (error.mean(1) * is_crop).mean()
         return total
 
 

@@ -36,7 +36,7 @@ def numbered_view(seed: int, number: int) -> View:
 
 def draw_view(rng: Generator) -> View:
     """A crop, a crop that missed, or a whole frame. Some show no iris, but a closed eye, skin or no face at all."""
-    kind = rng.choice(["hard", "ordinary", "skin", "other"], p=[0.79, 0.14, 0.02, 0.05])
+    kind = rng.choice(["hard", "ordinary", "skin", "other"], p=[0.74, 0.19, 0.02, 0.05])
     framing, radius = rng.choice(["crop", "miss", "frame"], p=[0.6, 0.13, 0.27]), CROP_SIZE / 2 / CROP_REACH
     if framing == "crop":
         radius, offset = radius * rng.lognormal(0, 0.07), rng.normal(0, 2, 2)

@@ -36,16 +36,16 @@ def run(
     from limbal.training.loop import train
 
     torch.backends.cudnn.benchmark = True
-    leads = isinstance(device, str) or device.is_main
+    is_main = isinstance(device, str) or device.is_main
     with progress_bar() as bar:
-        task = bar.add_task("Starting", total=recipe.steps, visible=leads)
+        task = bar.add_task("Starting", total=recipe.steps, visible=is_main)
 
         def report(step: int, loss: float) -> None:
             bar.update(task, completed=step, description=f"Loss {loss:.3f}")
 
         done = train(recipe, output, device=device, bfloat16=bfloat16, force=force, deadline=deadline, report=report)
-    if leads and done < recipe.steps:
+    if is_main and done < recipe.steps:
         paused = f"{output}: paused at step {done} of {recipe.steps}; run the same command again to carry on"
         typer.echo(printable(paused), err=True)
-    elif leads:
+    elif is_main:
         typer.echo(output)

@@ -7,12 +7,15 @@ import typer
 
 from limbal.cli.common import Device, Force, checking_usage, complain
 from limbal.cli.train.common import BatchSize, Bfloat16, Output, Seed, Steps, Width, run
+from limbal.io.permissions import derived_from
 
 
 def segmenter(
     output: Output,
     data: Annotated[Path | None, typer.Option(help="Fine-tune on a CSV of path,mask: white on visible iris.")] = None,
-    start: Annotated[Path | None, typer.Option(help="Weights to fine-tune. [default: the shipped ones]")] = None,
+    start: Annotated[
+        Path | None, typer.Option(help="Weights to carry on from. [default: with --data, the shipped ones]")
+    ] = None,
     steps: Annotated[int | None, typer.Option(min=1, help="[default: 20000, or 1000 with --data]")] = None,
     batch_size: BatchSize = 16,
     seed: Seed = 0,
@@ -24,13 +27,13 @@ def segmenter(
 
     Example: limbal train segmenter -o segmenter.safetensors
     """
-    if start and not data:
-        raise typer.BadParameter("--start goes with --data")
+    from limbal.io.outputs import check_outputs
     from limbal.recognition.generations import generation
     from limbal.training.fine_tuning import FineTuningRecipe
     from limbal.training.loop import Recipe, begun
     from limbal.training.segmenter import SegmenterRecipe
 
+    check_outputs([output], [data, start], force)
     tensors, settings = begun(output)  # A run of release 0.1 is finished with the network that it began with.
     recipe: Recipe
     if data:
@@ -38,8 +41,9 @@ def segmenter(
         recipe = FineTuningRecipe(data, steps or 1000, batch_size, seed, start)
     else:
         is_small = "0.maps.bias" in tensors or "0.small.maps.bias" in tensors
-        recipe = SegmenterRecipe(steps or 20_000, batch_size, seed, ["small"] if is_small else ["medium"])
-    run(recipe, output, device, bfloat16, force)
+        recipe = SegmenterRecipe(steps or 20_000, batch_size, seed, ["small"] if is_small else ["medium"], start)
+    with derived_from([data, start]):
+        run(recipe, output, device, bfloat16, force)
 
 
 def matcher(
@@ -95,7 +99,7 @@ def frontalizer(
     Example: limbal train frontalizer -o frontalizer.safetensors
     """
     from limbal.analysis.gaze import NEARLY_FRONTAL
-    from limbal.io.files import refuse_overwrite
+    from limbal.io.outputs import check_outputs
     from limbal.recognition.pix2pix import Architecture
     from limbal.training.frontalizer import DEFAULT_LOSSES, PAPER_LOSSES, FrontalizerRecipe, known_losses
     from limbal.training.strip_pairs import SimulatedPairs, read_pairs
@@ -105,11 +109,12 @@ def frontalizer(
     with checking_usage():
         losses = known_losses(loss or (PAPER_LOSSES if paper else DEFAULT_LOSSES))
         architecture = Architecture.choose(paper=paper, width=width, square=square, one_angle=bool(gaze), base=base)
-    refuse_overwrite(output, force)
+    check_outputs([output], [data], force)
     pairs, failures = read_pairs(data, gaze, base) if data else (SimulatedPairs(gaze, base, seed), [])
     for failure in failures:
         complain(failure)
-    run(FrontalizerRecipe(pairs, architecture, losses, steps, batch_size, seed), output, device, bfloat16, force)
+    with derived_from([data]):
+        run(FrontalizerRecipe(pairs, architecture, losses, steps, batch_size, seed), output, device, bfloat16, force)
     if failures:
         raise typer.Exit(1)
 

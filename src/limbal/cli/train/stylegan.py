@@ -46,6 +46,7 @@ def generator(
     from limbal.editing.stylegan.synthesis import Shape
     from limbal.errors import LimbalError
     from limbal.io.files import refuse_overwrite
+    from limbal.io.permissions import derived_from
     from limbal.training.generator import LATEST, GeneratorRecipe, share_of
     from limbal.training.loop import checkpoint_of
     from limbal.training.pool import read_pool, simulated_pool
@@ -58,7 +59,7 @@ def generator(
     refuse_overwrite(samples / LATEST, force or checkpoint_of(output).exists())
     if folder and folder.resolve() in samples.resolve().parents:
         raise typer.BadParameter("--output must be outside FOLDER, or its sample sheets would be learned")
-    with joined(device) as group:
+    with joined(device) as group, derived_from([folder]):
         share_of(batch_size, group)
         if folder:
             pool, failures = read_pool(folder, shape.size, conditional=conditional, workers=workers)
@@ -109,7 +110,9 @@ def encoder(
     Example: limbal train encoder --weights generator.safetensors -o encoder.safetensors
     """
     from limbal.editing.stylegan.files import generator_from
+    from limbal.io.outputs import check_outputs
     from limbal.training.encoder import EncoderRecipe
 
+    check_outputs([output], [weights], force)
     recipe = EncoderRecipe(generator_from(weights), steps, batch_size, seed, fit or "stretch")
     run(recipe, output, device, bfloat16, force)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import product
 
 from limbal.analysis.measurement import Measurement
-from limbal.editing.relations import reach
+from limbal.editing.attributes import reach
 from limbal.editing.solvers import SOLVERS
 from limbal.errors import LimbalError
 from limbal.evaluation.traversal.sources import Sources

@@ -131,7 +131,7 @@ function drawSliders() {
     const pinned = slider.id in targets;
     const value = targets[slider.id] ?? result.measured[slider.id] ?? 0;
     slider.value = value;
-    slider.ariaValueText = row.querySelector(".value").textContent = fixed(value, 0) + slider.dataset.unit;
+    slider.ariaValueText = row.querySelector(".value").textContent = fixed(value, slider.step < 1 ? 1 : 0) + slider.dataset.unit;
     row.classList.toggle("pinned", pinned);
     row.querySelector(".release").hidden = !pinned;
   }
@@ -143,7 +143,7 @@ function showResult(answer, reached, moved) {
   for (const slider of sliders) if (slider !== moved) [slider.min, slider.max] = answer.ranges[slider.id];
   const changes = Object.keys(reached).map((name) => {
     const value = answer.measured[name];
-    return `${name.replace("_", " ")} ${value === undefined ? fixed(reached[name], 0) : fixed(value, 1)}`;
+    return `${name.replace("_", " ")} ${value === undefined ? reached[name] : fixed(value, 1)}`;
   });
   $("#result-name").textContent = changes.join(", ") || "move a slider";
   Object.assign($("#download"), { href: answer.image, download: fileName() });
