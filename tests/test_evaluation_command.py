@@ -2,12 +2,13 @@ import csv
 import json
 import re
 import stat
+from xml.etree import ElementTree
 
 import numpy as np
 import pytest
 
 import limbal
-from limbal.evaluation import samples
+from limbal.evaluation import figures, samples
 from limbal.evaluation.protocol import evaluate
 
 
@@ -46,10 +47,17 @@ def test_report_with_a_failure(limbal_command, data, tmp_path):
     assert stat.S_IMODE(path.stat().st_mode) == 0o600 and "only its owner" in page
     assert "<b>x" not in page and "&lt;b&gt;x" in page and "the image is blank" in page
     sources = re.findall(r'(?:src|href)="(.{5})', page)
-    assert sources == ["data:"] * (4 + 2 * (2 + 4))  # The plots, and the measured mated and non-mated pairs.
+    assert sources == ["data:"] * (6 + 2 * (2 + 4))  # The plots, and the measured mated and non-mated pairs.
+    for name in ("det", "roc", "cmc", "open-set", "histogram", "histogram-log"):
+        assert (tmp_path / f"out/{name}.pdf").read_bytes().startswith(b"%PDF")
+        assert ElementTree.parse(tmp_path / f"out/{name}.svg").getroot().tag.endswith("svg")
+
+    again = evaluate(scores=[tmp_path / "out/scores.csv"]).metrics
+    assert {**vars(again), "fmr": 0, "fnmr": 5 / 7, "failure_to_enrol": 2 / 6}.items() <= record.items()
 
 
-def test_overwriting_is_refused_before_any_work(limbal_command, data, tmp_path):
+def test_overwriting_is_refused_before_any_work(limbal_command, data, tmp_path, monkeypatch):
+    monkeypatch.setattr(figures, "vector", lambda *_: b"")  # Drawing takes most of a small report's time.
     (tmp_path / "scores.csv").write_text("mine")
     result = limbal_command("evaluate", tmp_path / "missing", "-o", tmp_path)
     assert result.status == 1 and "scores.csv: already exists" in result.err

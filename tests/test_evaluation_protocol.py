@@ -7,10 +7,12 @@ import numpy as np
 import pytest
 
 from limbal import LimbalError
-from limbal.evaluation import bootstrap, scoring, summary
+from limbal.evaluation import bootstrap, figures, scoring, summary
 from limbal.evaluation.metrics import Curve
+from limbal.evaluation.pairing import Pairing
 from limbal.evaluation.protocol import evaluate_samples
 from limbal.evaluation.report import write_report
+from limbal.evaluation.results import results_of
 from limbal.evaluation.samples import Sample
 from limbal.io.manifests import Entry
 
@@ -55,7 +57,7 @@ def crowd(subjects, captures=4, noise=3):
 @pytest.mark.parametrize("workers", [1, 3])
 def test_all_pairs_are_those_of_a_plain_loop(workers):
     samples = crowd(35)
-    samples[5] = replace(samples[5], features=None)
+    samples[5] = replace(samples[5], features=None, failure="no iris found")
     samples[8] = replace(samples[8], entry=replace(samples[8].entry, eye="R"))
     expected, matrix = [], np.full((len(samples),) * 2, np.inf)
     for (i, a), (j, b) in combinations(enumerate(samples), 2):
@@ -71,6 +73,8 @@ def test_all_pairs_are_those_of_a_plain_loop(workers):
     plain = Curve.of(*([pair[3] for pair in expected if pair[2] == kind] for kind in (True, False)))
     assert (evaluation.metrics.eer, evaluation.metrics.auc) == (plain.eer, plain.auc)
     assert evaluation.metrics.failure_to_enrol == 1 / len(samples)
+    listed = scoring.score_listed(Pairing(samples, listed=evaluation.scores.pairs[::-1]), Ruler(), workers)
+    assert listed.pairs.tolist() == expected[::-1] and np.array_equal(listed.searches.cmc, evaluation.cmc)
 
 
 def test_probes_meet_only_references_and_never_their_own_file():
@@ -79,7 +83,7 @@ def test_probes_meet_only_references_and_never_their_own_file():
     evaluation = evaluate_samples(references, probes, Ruler())
     pairs = [pair[:2] for pair in evaluation.scores.pairs.tolist()]
     assert pairs == [(3, 1), (3, 2), (4, 0), (4, 1), (4, 2), (5, 0), (5, 1), (5, 2)]
-    assert evaluation.metrics.rank1 == 0.5  # b2 ties between its mate and a stranger, and c1 has no mate.
+    assert evaluation.metrics.rank1 == 0.5  # b2 ties between its mate and another eye, and c1 has no mate.
     assert summary.record(evaluation)["images"] == 5
 
 
@@ -97,11 +101,11 @@ def test_sampling_and_thinning_keep_the_figures_and_the_intervals(monkeypatch):
     monkeypatch.setattr(bootstrap, "FURTHEST", 200)
     sampled = evaluate_samples(samples, None, FineRuler())
 
-    assert sampled.metrics == whole.metrics
+    assert sampled.metrics == whole.metrics and np.array_equal(sampled.cmc, whole.cmc)
     assert sampled.scores.pairs["mated"].sum() == 60 * 6
     assert len(sampled.scores.pairs) == pytest.approx(5000, rel=0.1)
-    strangers = whole.scores.pairs[~whole.scores.pairs["mated"]]
-    assert np.array_equal(sampled.scores.closest["distance"], np.sort(strangers["distance"])[:600])
+    non_mated = whole.scores.pairs[~whole.scores.pairs["mated"]]
+    assert np.array_equal(sampled.scores.closest["distance"], np.sort(non_mated["distance"])[:600])
     assert "a random 17.4% of the non-mated" in summary.text(sampled)
     for name in ("eer", "auc", "d_prime", "fnmr_at_fmr_1e_3"):
         low, high = whole.intervals[name]
@@ -159,11 +163,64 @@ def test_breakdowns():
         ([("a", 0), ("a", 3)], "fmr", "no non-mated pairs"),
         ([(subject, None) for subject in "aabbccddee"], "d_prime", "10 of 10 images gave no template"),
     ],
-    ids=["strangers", "one eye", "all failed"],
+    ids=["no mates", "one eye", "all failed"],
 )
-def test_thin_data_gives_nulls_and_says_why(tmp_path, people, missing, note):
+def test_thin_data_gives_nulls_and_says_why(tmp_path, monkeypatch, people, missing, note):
+    monkeypatch.setattr(figures, "FORMATS", ["svg"])
     samples = [sample(str(index), *person) for index, person in enumerate(people)]
     page = write_report(evaluate_samples(samples, None, Ruler()), tmp_path).read_text("utf-8")
     record = json.loads((tmp_path / "metrics.json").read_text())
     assert record[missing] is record["intervals"][missing] is None
     assert note in " ".join(record["notes"]) and note in page and "too few pairs" in page
+
+
+def test_ranks_and_open_set_rates_are_those_of_plain_searches():
+    samples = crowd(60, captures=3, noise=5)
+    references, probes = samples[:150:3], [one for one in samples if one not in samples[:150:3]]  # Ten have no mate.
+    evaluation = evaluate_samples(references, probes, FineRuler())
+    ranks, mates, others = [], [], []
+    for probe in probes:
+        distances = FineRuler().distances(probe.features, np.array([one.features for one in references]))[0]
+        same = np.array([one.entry.subject == probe.entry.subject for one in references])
+        others.append(distances[~same].min())
+        if same.any():
+            ranks.append(1 + (distances < distances[same][0]).sum())
+            mates.append(distances[same][0])
+    ranks, mates, others = map(np.array, (ranks, mates, others))
+    assert evaluation.cmc == pytest.approx([(ranks <= rank).mean() for rank in range(1, 21)])
+    for threshold in (0.03, 0.06, 0.2):
+        point = evaluation.open_set.at(threshold)
+        missed = (ranks > 1) | (mates >= threshold)
+        assert (point.fmr, point.fnmr) == pytest.approx(((others < threshold).mean(), missed.mean()))
+    threshold = np.sort(others)[len(others) // 100]
+    assert evaluation.metrics.fnir_at_fpir_1e_2 == pytest.approx(((ranks > 1) | (mates >= threshold)).mean())
+
+
+def test_two_eyes_are_fused_by_their_mean_and_one_stands_in_for_a_failed_other():
+    points = np.random.default_rng(0).integers(0, 60, (6, 2, 2)).tolist()  # subject, capture, eye
+    points[0][0][1] = None
+    samples = [
+        sample(f"{subject}/{'LR'[eye]}/{capture}", str(subject), points[subject][capture][eye], "LR"[eye])
+        for subject, eye, capture in np.ndindex(6, 2, 2)
+    ]
+    expected = {True: [], False: []}
+    for one, other in combinations(np.ndindex(6, 2), 2):
+        eyes = zip(points[one[0]][one[1]], points[other[0]][other[1]], strict=True)
+        expected[one[0] == other[0]].append(np.mean([abs(a - b) / 64 for a, b in eyes if None not in (a, b)]))
+    both = evaluate_samples(samples, None, Ruler()).two_eyes.curves["both eyes"]
+    assert both.distances.repeat(both.mated).tolist() == sorted(expected[True])
+    assert both.distances.repeat(both.non_mated).tolist() == sorted(expected[False])
+
+
+def test_a_difference_is_resampled_in_pairs():
+    samples = crowd(20, noise=4)
+    nudged, halved = (
+        [replace(one, features=one.features * by) for one in samples] for by in ([1, 1, 1, 1.1], [1, 1, 0, 0])
+    )
+    first, same, near, worse = results_of(
+        [scoring.score(one, None, FineRuler()) for one in (samples, samples, nudged, halved)]
+    )
+    assert same.matcher == "ruler (2)" and same.differences["auc"].interval == (0, 0)
+    assert np.ptp(near.differences["d_prime"].interval) < np.ptp(first.intervals["d_prime"]) / 5
+    assert worse.differences["auc"].value == worse.metrics.auc - first.metrics.auc
+    assert worse.differences["auc"].is_significant and not same.differences["auc"].is_significant

@@ -1,13 +1,15 @@
 """Intervals from drawing subjects with replacement. Pairs that share a person are not independent; people are."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, fields
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from limbal.evaluation.metrics import Curve, Metrics, fraction
-from limbal.evaluation.scoring import CLOSEST, Scores, numbered
+from limbal.evaluation.metrics import Curve, Metrics
+from limbal.evaluation.samples import Sample
+from limbal.evaluation.scores import CLOSEST, Scores
 from limbal.jobs.progress import tracked
 
 RESAMPLES = 1000
@@ -18,51 +20,63 @@ FURTHEST = 50_000  # mated pairs that are resampled one by one, as the CLOSEST n
 Interval = tuple[float, float]
 
 
-def intervals(scores: Scores, threshold: float) -> dict[str, Interval | None]:
-    """The percentile interval of each of `Metrics`. A figure that most resamples have too few pairs for has none."""
-    draws = list(_resamples(scores, threshold))
-    tails = (1 - CONFIDENCE) / 2, (1 + CONFIDENCE) / 2
-    found: dict[str, Interval | None] = {}
-    for field in fields(Metrics):
-        values = [value for draw in draws if (value := getattr(draw, field.name)) is not None]
-        found[field.name] = tuple(np.quantile(values, tails).tolist()) if len(values) > RESAMPLES / 2 else None
-    return found
+class Bootstrap:
+    """The same draws of the subjects for every system, so that the differences between systems are paired."""
+
+    def __init__(self, samples: Iterable[Sample]) -> None:
+        names = dict.fromkeys(sample.entry.subject for sample in samples)
+        self.numbers = {name: number for number, name in enumerate(names)}
+
+    def subjects(self, samples: Sequence[Sample]) -> np.ndarray:
+        return np.array([self.numbers[sample.entry.subject] for sample in samples], np.intp)
+
+    def draws(self, samples: Sequence[Sample]) -> Iterator[np.ndarray]:
+        """How often each subject is drawn, in each resample. There are none if `samples` have too few subjects."""
+        if len(set(self.subjects(samples))) >= FEWEST_SUBJECTS:
+            random, count = np.random.default_rng(0), len(self.numbers)
+            for _ in tracked(range(RESAMPLES), "Resampling"):
+                yield np.bincount(random.integers(count, size=count), minlength=count).astype(float)
+
+    def figures(self, scores: Scores) -> dict[str, np.ndarray]:
+        """Each of `Metrics` in each resample, and NaN where that has too few pairs for it."""
+        values = np.full((RESAMPLES, len(fields(Metrics))), np.nan)
+        if scores.samples:
+            subjects, owners = self.subjects(scores.samples), self.subjects(scores.images)
+            curves = ResampledCurve(scores, subjects)
+            for row, drawn in zip(values, self.draws(scores.samples), strict=False):
+                metrics = scores.metrics(curves(drawn), drawn[subjects], drawn[owners])
+                row[:] = np.array(list(vars(metrics).values()), float)
+        return dict(zip((field.name for field in fields(Metrics)), values.T, strict=True))
+
+    def interval(self, values: ArrayLike) -> Interval | None:
+        """The percentile interval. A figure that most resamples have too few pairs for has none."""
+        values = np.asarray(values, float)
+        if (known := np.isfinite(values)).sum() <= RESAMPLES / 2:
+            return None
+        low, high = np.quantile(values[known], [(1 - CONFIDENCE) / 2, (1 + CONFIDENCE) / 2]).tolist()
+        return low, high
 
 
-def _resamples(scores: Scores, threshold: float) -> Iterator[Metrics]:
-    subjects = numbered(sample.entry.subject for sample in scores.samples)
-    count = subjects.max() + 1
-    if count < FEWEST_SUBJECTS:
-        return
-    curve, (mated, non_mated) = scores.curve, _representatives(scores)
-    distances = np.union1d(mated["distance"], non_mated["distance"])
-    kinds = [
-        _Weighted.of(pairs, subjects, distances, curve.distances, counts)
-        for pairs, counts in ((mated, curve.mated), (non_mated, curve.non_mated))
-    ]
-    probes, hits = scores.searches
-    searches, found = (np.bincount(subjects[probes], weights, count) for weights in (None, hits))
-    failed = np.array([scores.samples[index].features is None for index in scores.images])
-    images, failures = (np.bincount(subjects[scores.images], weights, count) for weights in (None, failed))
+class ResampledCurve:
+    """Gives the curve of a draw of the `subjects`, which number the samples."""
 
-    random = np.random.default_rng(0)
-    for _ in tracked(range(RESAMPLES), "Resampling"):
-        drawn = np.bincount(random.integers(count, size=count), minlength=count).astype(float)
-        counts = np.array([kind.counts(drawn, len(distances)) for kind in kinds])
-        present = counts.any(0)  # A distance that was not drawn must not place a threshold.
-        yield Metrics.of(
-            Curve(distances[present], *counts[:, present]),
-            threshold,
-            rank1=fraction(drawn @ found, drawn @ searches),
-            failure_to_enrol=fraction(drawn @ failures, drawn @ images),
-        )
+    def __init__(self, scores: Scores, subjects: np.ndarray) -> None:
+        whole, (mated, non_mated) = scores.curve, _representatives(scores)
+        self.curve = Curve.of(mated["distance"], non_mated["distance"], whole.scale)
+        self.kinds = [
+            _Weighted.of(pairs, subjects, self.curve.distances, whole.distances, counts)
+            for pairs, counts in ((mated, whole.mated), (non_mated, whole.non_mated))
+        ]
+
+    def __call__(self, drawn: np.ndarray) -> Curve:
+        return self.curve.recounted(*(kind.counts(drawn, len(self.curve.distances)) for kind in self.kinds))
 
 
 def _representatives(scores: Scores) -> tuple[np.ndarray, np.ndarray]:
     """Mated and non-mated pairs to resample: every one in the tails where errors are, and ever fewer beyond."""
     pairs, closest = scores.pairs, scores.closest
-    mated = pairs[pairs["mated"]]
-    rest = pairs[~pairs["mated"] & (pairs["distance"] > closest["distance"].max(initial=0))]
+    mated = scores.mated
+    rest = pairs[~pairs["mated"] & (pairs["distance"] > closest["distance"].max(initial=-np.inf))]
     return (
         mated[_thinned(-mated["distance"], FURTHEST)],
         np.concatenate([closest, rest[_thinned(rest["distance"], CLOSEST)]]),
@@ -94,7 +108,7 @@ class _Weighted:
         """Share out the `counts` at all `distances` among the nearest of `pairs`."""
         levels, level, sharers = np.unique(pairs["distance"], return_inverse=True, return_counts=True)
         totals = np.bincount(((levels[1:] + levels[:-1]) / 2).searchsorted(distances), counts)
-        first, second = (subjects[pairs[side]].astype(np.intp) for side in ("probe", "reference"))
+        first, second = (subjects[pairs[side]] for side in ("probe", "reference"))
         places = resampled.searchsorted(pairs["distance"])
         return cls(first, np.where(first == second, -1, second), places, totals[level] / sharers[level])
 

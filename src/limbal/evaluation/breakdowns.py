@@ -6,8 +6,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from limbal.evaluation.metrics import FAILED, Curve, fraction
-from limbal.evaluation.scoring import Scores, numbered
+from limbal.evaluation.metrics import fraction
+from limbal.evaluation.samples import numbered
+from limbal.evaluation.scores import Scores, curve_of
 
 GAZE_STEP = 10  # degrees
 DILATION_STEP = 5  # points of pupil ratio
@@ -36,55 +37,57 @@ class Subject:
     nearest_non_mated: float | None
 
 
-def by_gaze(scores: Scores, threshold: float) -> list[Group]:
+def by_gaze(scores: Scores) -> list[Group]:
     """A pair's gaze is that of its image that is further from frontal, to the nearest step."""
     probe, reference = _both_sides(scores, "gaze")
     gaze = np.where(np.isnan(probe) | (abs(probe) >= abs(reference)), probe, reference)
     steps = np.sign(gaze) * np.floor(abs(gaze) / GAZE_STEP + 0.5)
-    return _groups(scores.pairs, steps, lambda step: f"{step * GAZE_STEP}°", threshold)
+    return _groups(scores, steps, lambda step: f"{step * GAZE_STEP}°")
 
 
-def by_dilation(scores: Scores, threshold: float) -> list[Group]:
+def by_dilation(scores: Scores) -> list[Group]:
     """By the difference between the two pupil ratios."""
     probe, reference = _both_sides(scores, "pupil_ratio")
     steps = np.floor(abs(probe - reference) / DILATION_STEP)
-    return _groups(
-        scores.pairs, steps, lambda step: f"{step * DILATION_STEP} to {(step + 1) * DILATION_STEP}", threshold
-    )
+    return _groups(scores, steps, lambda step: f"{step * DILATION_STEP} to {(step + 1) * DILATION_STEP}")
 
 
-def by_subject(scores: Scores, threshold: float) -> list[Subject]:
-    """Those with the most false non-matches come first, then those with the highest mean."""
+def by_subject(scores: Scores) -> list[Subject]:
+    """Those with the most false non-matches come first, then those with the worst mean."""
+    if not scores.samples:
+        return []
+    scale, threshold = scores.system.scale, scores.threshold
     names = [sample.entry.subject for sample in scores.samples]
-    nearest: dict[str, float] = defaultdict(lambda: FAILED)
+    nearest: dict[str, float] = defaultdict(lambda: scale.failed)
     for name, distance in zip(names, scores.nearest_non_mated.tolist(), strict=True):
         nearest[name] = min(nearest[name], distance)
-    mated = scores.pairs[scores.pairs["mated"]]
+    mated = scores.mated
     owners, distances = numbered(names)[mated["probe"]], mated["distance"]
-    scored = distances != FAILED
+    scored = distances != scale.failed
     sums = [
         np.bincount(owners, part, len(nearest)) for part in (None, distances >= threshold, distances * scored, scored)
     ]
     subjects = [
-        Subject(name, int(pairs), int(rejected), fraction(total, count), None if stranger == FAILED else stranger)
-        for (name, stranger), pairs, rejected, total, count in zip(nearest.items(), *sums, strict=True)
+        (name, int(pairs), int(rejected), fraction(total, count), None if other == scale.failed else other)
+        for (name, other), pairs, rejected, total, count in zip(nearest.items(), *sums, strict=True)
     ]
-    return sorted(subjects, key=lambda subject: (-subject.false_non_matches, -(subject.mean_mated or 0)))
+    subjects.sort(key=lambda row: (-row[2], np.inf if row[3] is None else -row[3]))
+    return [Subject(*row[:3], scale.score(row[3]), scale.score(row[4])) for row in subjects]
 
 
 def _both_sides(scores: Scores, name: str) -> tuple[np.ndarray, np.ndarray]:
     values = np.array([getattr(sample, name) for sample in scores.samples], np.float32)  # None becomes NaN
+    if np.isnan(values).all():
+        return values[:0], values[:0]
     return values[scores.pairs["probe"]], values[scores.pairs["reference"]]
 
 
-def _groups(pairs: np.ndarray, steps: np.ndarray, label: Callable[[int], str], threshold: float) -> list[Group]:
-    groups = []
+def _groups(scores: Scores, steps: np.ndarray, label: Callable[[int], str]) -> list[Group]:
+    pairs, scale, threshold, groups = scores.pairs, scores.system.scale, scores.threshold, []
     for step in np.unique(steps):
         inside = np.isnan(steps) if np.isnan(step) else steps == step
-        curve = Curve.of(pairs["distance"][inside & pairs["mated"]], pairs["distance"][inside & ~pairs["mated"]])
-        mated, non_mated = (
-            moments[0] if moments else None for moments in (curve.mated_moments, curve.non_mated_moments)
-        )
+        curve = curve_of(pairs[inside], scale)
+        mated, non_mated = curve.mean_scores
         name, point = "unknown" if np.isnan(step) else label(int(step)), curve.at(threshold)
         eer = curve.eer if mated is not None else None
         groups.append(

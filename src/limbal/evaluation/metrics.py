@@ -2,15 +2,33 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from limbal.errors import LimbalError
 
-FAILED = 1.0  # the distance of a pair in which an image gave no template
+FAILED = 1.0  # for Limbal's matchers, the distance of a pair in which an image gave no template
+FPIR = 0.01  # at which NIST's IREX 10 gives FNIR
+
+
+@dataclass(frozen=True)
+class Scale:
+    """How a system's scores are held as distances: similarities are negated, and a failure lies past them all."""
+
+    similarity: bool = False
+    failed: float = FAILED  # the distance of a failed comparison
+
+    @property
+    def name(self) -> str:
+        return "similarity" if self.similarity else "distance"
+
+    def score(self, distance: Any) -> Any:
+        """A distance, an array of them or None, as the system itself gives it."""
+        return 0.0 - distance if self.similarity and distance is not None else distance
 
 
 @dataclass(frozen=True)
@@ -36,21 +54,29 @@ class Curve:
     distances: np.ndarray  # rising
     mated: np.ndarray
     non_mated: np.ndarray
+    scale: Scale = Scale()
 
     @classmethod
-    def of(cls, mated: ArrayLike, non_mated: ArrayLike) -> "Curve":
-        mated, non_mated = (np.asarray(values, float).ravel() for values in (mated, non_mated))
-        distances, places = np.unique(np.concatenate([mated, non_mated]), return_inverse=True)
+    def of(cls, mated: ArrayLike, non_mated: ArrayLike, scale: Scale | None = None) -> "Curve":
+        kinds, scale = [np.sort(np.asarray(values, float), None) for values in (mated, non_mated)], scale or Scale()
+        distances = np.union1d(*kinds)
         if not np.isfinite(distances).all():
-            raise LimbalError(f"expected finite distances; give a failed comparison the distance {FAILED:g}")
-        return cls(distances, *(np.bincount(kind, minlength=len(distances)) for kind in np.split(places, [len(mated)])))
+            raise LimbalError(f"expected finite distances; give a failed comparison the distance {scale.failed:g}")
+        mated, non_mated = (np.diff(kind.searchsorted(distances, "right"), prepend=0) for kind in kinds)
+        return cls(distances, mated, non_mated, scale)
 
     @classmethod
     def pooled(cls, curves: Sequence["Curve"]) -> "Curve":
         """The curve of all the pairs of several."""
         distances, places = np.unique(np.concatenate([curve.distances for curve in curves]), return_inverse=True)
         counts = np.concatenate([[curve.mated, curve.non_mated] for curve in curves], axis=1)
-        return cls(distances, *(np.bincount(places, kind).astype(kind.dtype) for kind in counts))
+        mated, non_mated = (np.bincount(places, kind).astype(kind.dtype) for kind in counts)
+        return cls(distances, mated, non_mated, curves[0].scale)
+
+    def recounted(self, mated: np.ndarray, non_mated: np.ndarray) -> "Curve":
+        """With other counts at the same distances. One with no pair left is dropped, and places no threshold."""
+        present = mated + non_mated > 0
+        return replace(self, distances=self.distances[present], mated=mated[present], non_mated=non_mated[present])
 
     @cached_property
     def false_matches(self) -> np.ndarray:
@@ -88,6 +114,11 @@ class Curve:
             return None
         return self.at(self._threshold(int(self.rates[0].searchsorted(fmr, "right")) - 1))
 
+    def threshold_at(self, fmr: float) -> float:
+        """The lowest non-mated distance that must be rejected for at most this FMR. Mated pairs play no part."""
+        step = self.false_matches.searchsorted(fmr * self.non_mated_pairs + 1e-9, "right") - 1
+        return float(self.distances[step]) if step < len(self.distances) else self.scale.failed
+
     def fnmr_at(self, fmr: float) -> float | None:
         return point.fnmr if (point := self.at_fmr(fmr)) else None
 
@@ -115,6 +146,11 @@ class Curve:
         return self._moments(self.non_mated)
 
     @property
+    def mean_scores(self) -> list[float | None]:
+        """Of the mated and the non-mated pairs that did not fail, on the system's own scale."""
+        return [self.scale.score(kind[0]) if kind else None for kind in (self.mated_moments, self.non_mated_moments)]
+
+    @property
     def d_prime(self) -> float | None:
         """|μ₁ − μ₂| / √((σ₁² + σ₂²) / 2), without failed pairs."""
         if not (self.mated_moments and self.non_mated_moments):
@@ -139,7 +175,7 @@ class Curve:
         )
 
     def _moments(self, counts: np.ndarray) -> tuple[float, float] | None:
-        counts = counts * (self.distances != FAILED)
+        counts = counts * (self.distances != self.scale.failed)
         if not counts.any():
             return None
         shares = counts / counts.sum()
@@ -161,16 +197,22 @@ class Metrics:
     fnmr: float | None
     rank1: float | None
     failure_to_enrol: float | None
+    fnir_at_fpir_1e_2: float | None = None
 
     @classmethod
     def of(
-        cls, curve: Curve, threshold: float, *, rank1: float | None = None, failure_to_enrol: float | None = None
+        cls,
+        curve: Curve,
+        threshold: float,
+        *,
+        rank1: float | None = None,
+        failure_to_enrol: float | None = None,
+        open_set: Curve | None = None,
     ) -> "Metrics":
         point = curve.at(threshold)
-        separation = curve.eer, curve.eer_threshold, curve.auc, curve.d_prime
-        return cls(
-            *separation, curve.fnmr_at(1e-3), curve.fnmr_at(1e-4), point.fmr, point.fnmr, rank1, failure_to_enrol
-        )
+        separation = curve.eer, curve.scale.score(curve.eer_threshold), curve.auc, curve.d_prime
+        rates = curve.fnmr_at(1e-3), curve.fnmr_at(1e-4), point.fmr, point.fnmr
+        return cls(*separation, *rates, rank1, failure_to_enrol, open_set.fnmr_at(FPIR) if open_set else None)
 
 
 def fraction(part: float, whole: float) -> float | None:

@@ -1,99 +1,133 @@
-"""Evaluating recognition on a data set: all its pairs, or probes against references."""
+"""Evaluating recognition: matchers on a data set, the scores that others gave, or both."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from limbal.errors import LimbalError
-from limbal.evaluation.bootstrap import Interval, intervals
-from limbal.evaluation.breakdowns import Group, Subject, by_dilation, by_gaze, by_subject
-from limbal.evaluation.metrics import Curve, Metrics, fraction
-from limbal.evaluation.samples import Sample, enrol
-from limbal.evaluation.scoring import NO_PAIRS, Scores, score
-from limbal.io.manifests import Entry, read_dataset
+from limbal.evaluation.data import Data, PairList, listed, read_data
+from limbal.evaluation.pairing import Pairing
+from limbal.evaluation.results import Result, results_of
+from limbal.evaluation.samples import Sample
+from limbal.evaluation.score_files import ScoreFile, read_scores
+from limbal.evaluation.scores import Scores, check_direction
+from limbal.evaluation.scoring import score
+from limbal.evaluation.systems import AnyMatcher, as_matchers, check_matchers, run_matchers
 from limbal.jobs.journal import Journal
 from limbal.jobs.parallel import Runner
 from limbal.recognition.matchers import Matcher
 from limbal.recognition.recogniser import Recogniser
 
-Data = str | Path | Sequence[Entry]
-
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Evaluation:
-    matcher: str  # its settings
-    threshold: float
-    scores: Scores
-    metrics: Metrics
-    intervals: dict[str, Interval | None]  # by the names of the metrics
-    failures: list[Sample]
-    by_gaze: list[Group]
-    by_dilation: list[Group]
-    by_subject: list[Subject]
+class Evaluation(Result):
+    """The first system's result, with those of the `others`."""
+
+    others: Sequence[Result] = ()
+
+    @classmethod
+    def of(cls, systems: Sequence[Scores]) -> "Evaluation":
+        first, *others = results_of(systems)
+        return cls(**vars(first), others=others)
 
     @property
-    def curve(self) -> Curve:
-        return self.scores.curve
-
-    def __repr__(self) -> str:
-        return f"<Evaluation of {self.matcher}: {self.metrics}>"
+    def systems(self) -> list[Result]:
+        return [self, *self.others]
 
     def _repr_html_(self) -> str:
-        from limbal.evaluation.notebook import evaluation_card
+        from limbal.evaluation.notebook import evaluation_card  # here, since Matplotlib is slow to import
 
-        return evaluation_card(self)
+        return evaluation_card(*self.systems)
+
+
+@dataclass(frozen=True, eq=False)
+class Plan:
+    """The inputs of an evaluation, read and checked before any matching."""
+
+    pairing: Pairing | None
+    matchers: Sequence[AnyMatcher]
+    given: Sequence[Scores]  # by score files
+
+    @classmethod
+    def of(
+        cls,
+        data: Data | None,
+        probes: Data | None,
+        pattern: str | None,
+        matchers: Sequence[object],
+        pairs: Sequence[str | Path | PairList],
+        scores: Sequence[str | Path | ScoreFile],
+    ) -> "Plan":
+        if data is None and (matchers or probes is not None or pairs or not scores):
+            raise LimbalError("expected a data set for the matchers, or only score files")
+        if pairs and scores and not matchers:
+            raise LimbalError("a list of pairs is for matchers; a score file lists its own")
+        whole = None if data is None else read_data(data, probes, pattern, needs_identities=bool(scores) or not pairs)
+        files = [file if isinstance(file, ScoreFile) else ScoreFile(file) for file in scores]
+        given = [read_scores(file, name, whole, pattern) for file, name in zip(files, _names(files), strict=True)]
+        systems = as_matchers(matchers or ([] if scores else [Recogniser()]))
+        check_matchers(systems[1:])
+        return cls(listed(whole, pairs) if whole and pairs else whole, systems, given)
+
+    def run(self, runner: Runner, journal: Journal | None = None) -> Evaluation:
+        systems = []
+        for scores in run_matchers(self.pairing, self.matchers, runner, journal) if self.pairing else ():
+            if scores.system.is_external:
+                check_direction(scores.curve, scores.system.name)
+            systems.append(scores)
+        return Evaluation.of(_sharing_measurements([*systems, *self.given]))
 
 
 def evaluate(
-    data: Data,
+    data: Data | None = None,
     probes: Data | None = None,
     *,
     pattern: str | None = None,
     recogniser: Recogniser | None = None,
+    matchers: Sequence[object] = (),
+    pairs: Sequence[str | Path | PairList] = (),
+    scores: Sequence[str | Path | ScoreFile] = (),
     runner: Runner | None = None,
     journal: Journal | None = None,
 ) -> Evaluation:
-    """Match all pairs of `data`, or each of `probes` against it. Each is a folder, a manifest or a list of entries.
+    """Match all pairs of `data`, each of `probes` against it, or the `pairs` that files list.
 
-    An image that gives no template is listed in `failures`, and stays in the rates at distance 1.
-    A `journal` keeps each template as it is made, and gives back those of an earlier run.
+    `data` and `probes` are each a folder, a manifest or a list of entries, and `pattern` tells how a folder's paths
+    give identities. The systems are `recogniser`, `matchers` and `scores`, in that order, or with none of them
+    Limbal's default. Each of `matchers` is a `Recogniser`, an `ImageMatcher` or what that takes as its source.
+    Score files need no `data`.
+
+    An image that gives no template is listed in `failures`, and its pairs stay in the rates as non-matches.
+    A `journal` keeps the work as it is done, and gives back that of an earlier run.
     """
-    recogniser, runner = recogniser or Recogniser(), runner or Runner()
-    references, others = read_sides(data, probes, pattern)
-    samples, split = enrol(references + (others or []), recogniser, runner, journal), len(references)
-    searching = None if others is None else samples[split:]
-    return evaluate_samples(samples[:split], searching, recogniser.matcher, runner.workers)
+    plan = Plan.of(data, probes, pattern, [recogniser, *matchers] if recogniser else matchers, pairs, scores)
+    return plan.run(runner or Runner(), journal)
 
 
 def evaluate_samples(
     references: Sequence[Sample], probes: Sequence[Sample] | None, matcher: Matcher, workers: int | None = None
 ) -> Evaluation:
     """The same for features that are already made."""
-    scores, threshold = score(references, probes, matcher, workers), matcher.threshold()
-    images, (_, hits) = [scores.samples[index] for index in scores.images], scores.searches
-    failures = [sample for sample in images if sample.features is None]
-    metrics = Metrics.of(
-        scores.curve, threshold, rank1=fraction(hits.sum(), len(hits)), failure_to_enrol=len(failures) / len(images)
-    )
-    bounds = {
-        name: None if getattr(metrics, name) is None else ends for name, ends in intervals(scores, threshold).items()
-    }
-    gaze, dilation = by_gaze(scores, threshold), by_dilation(scores, threshold)
-    return Evaluation(
-        matcher.settings, threshold, scores, metrics, bounds, failures, gaze, dilation, by_subject(scores, threshold)
-    )
+    return Evaluation.of([score(references, probes, matcher, workers)])
 
 
-def read_sides(data: Data, probes: Data | None, pattern: str | None) -> tuple[list[Entry], list[Entry] | None]:
-    """The references and any probes. Beside a folder, a manifest ignores the pattern. Alone, it refuses it."""
-    sources = [data] if probes is None else [data, probes]
-    folders = [isinstance(source, str | Path) and Path(source).is_dir() for source in sources]
-    sides = [
-        read_dataset(Path(source), pattern if folder or not any(folders) else None)
-        if isinstance(source, str | Path)
-        else list(source)
-        for source, folder in zip(sources, folders, strict=True)
+def _names(files: Sequence[ScoreFile]) -> list[str]:
+    """The files' names, with their folders' if that is what tells them apart."""
+    paths = [file.paths[0].resolve() for file in files]
+    repeats = len({path.name for path in paths}) < len(paths)
+    return [f"{path.parent.name}/{path.name}" if repeats else path.name for path in paths]
+
+
+def _sharing_measurements(systems: Sequence[Scores]) -> list[Scores]:
+    """Other systems are broken down by the pupil ratios and gazes that the first of Limbal's found, if there is one."""
+    ours = next((scores.samples for scores in systems if not scores.system.is_external), ())
+    found = {sample.entry.path: sample for sample in ours}
+
+    def measured(sample: Sample) -> Sample:
+        known = found.get(sample.entry.path, sample)
+        return replace(sample, pupil_ratio=known.pupil_ratio, estimated_gaze=known.estimated_gaze)
+
+    return [
+        replace(scores, samples=list(map(measured, scores.samples))) if ours and scores.system.is_external else scores
+        for scores in systems
     ]
-    if len({entry.path for side in sides for entry in side}) < 2:
-        raise LimbalError(NO_PAIRS)
-    return sides[0], None if probes is None else sides[1]

@@ -1,7 +1,7 @@
 """What an evaluation keeps of each image."""
 
 from base64 import b64decode, b64encode
-from collections.abc import Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from io import BytesIO
@@ -25,7 +25,7 @@ from limbal.recognition.recogniser import Recogniser
 
 @dataclass(frozen=True, eq=False)
 class Sample:
-    """An image with its template's features, or with the reason that it has none."""
+    """An image with what one system made of it: its template's features if they are Limbal's, or why it has none."""
 
     entry: Entry
     features: np.ndarray | None = None
@@ -33,19 +33,33 @@ class Sample:
     pupil_ratio: float | None = None
     estimated_gaze: float | None = None
     outlines: Sequence[np.ndarray] = ()  # of the pupil and the iris, as points (n, 2)
+    photograph: int | None = None  # the same for a photograph, its copies and its variants
 
     @property
     def gaze(self) -> float | None:
         return self.estimated_gaze if self.entry.gaze is None else self.entry.gaze
 
 
+def numbered(labels: Iterable[Hashable]) -> np.ndarray:
+    """0, 1, 2... for each distinct label, in the order first seen."""
+    numbers: dict[Hashable, int] = {}
+    return np.array([numbers.setdefault(label, len(numbers)) for label in labels], np.int32)
+
+
 def enrol(
-    entries: Sequence[Entry], recogniser: Recogniser, runner: Runner | None = None, journal: Journal | None = None
+    entries: Sequence[Entry],
+    recogniser: Recogniser,
+    runner: Runner | None = None,
+    journal: Journal | None = None,
+    system: int = 0,
 ) -> list[Sample]:
-    """A sample for each entry. A file that is listed twice is examined once, and one in the journal not at all."""
+    """A sample for each entry. A file that is listed twice is examined once, and one in the journal not at all.
+
+    Recognisers that share a journal each have their own number as `system`.
+    """
     files = [str(entry.path.resolve()) for entry in entries]
     distinct = dict(zip(files, entries, strict=True))
-    samples = {} if journal is None else _recalled(journal, distinct)
+    samples = {} if journal is None else _recalled(journal, distinct, system)
     left = {file: entry for file, entry in distinct.items() if file not in samples}
     results = tracked((runner or Runner()).each(partial(_sample, recogniser), left.values()), "Encoding", len(left))
     for (file, entry), result in zip(left.items(), results, strict=True):
@@ -54,7 +68,7 @@ def enrol(
         else:
             digest, samples[file] = result
             if journal is not None:
-                journal.add({"file": file, "sha256": digest, **_record(samples[file])})
+                journal.add({"system": system, "file": file, "sha256": digest, **_record(samples[file])})
     return [replace(samples[file], entry=entry) for file, entry in zip(files, entries, strict=True)]
 
 
@@ -80,12 +94,13 @@ def _record(sample: Sample) -> dict[str, Any]:
     return {"ratio": sample.pupil_ratio, "gaze": sample.estimated_gaze, "arrays": b64encode(arrays.getvalue()).decode()}
 
 
-def _recalled(journal: Journal, entries: dict[str, Entry]) -> dict[str, Sample]:
+def _recalled(journal: Journal, entries: dict[str, Entry], system: int) -> dict[str, Sample]:
     """The samples in the journal whose files have not changed since."""
     samples = {}
     for record in tracked(journal, "Checking earlier work"):
         try:
-            if (entry := entries.get(record.get("file", ""))) and record["sha256"] == file_digest(entry.path):
+            entry = entries.get(record.get("file", ""))
+            if entry and record.get("system", 0) == system and record["sha256"] == file_digest(entry.path):
                 arrays = BytesIO(b64decode(record["arrays"]))
                 features, *outlines = (np.load(arrays, allow_pickle=False) for _ in range(3))
                 samples[record["file"]] = Sample(entry, features, None, record["ratio"], record["gaze"], outlines)

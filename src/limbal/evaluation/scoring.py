@@ -1,48 +1,24 @@
-"""Comparing every probe with every reference, a row at a time, so that the matrix is never in memory."""
+"""Comparing templates with one of Limbal's matchers, a row at a time, so that the matrix is never in memory."""
 
-from collections import Counter
-from collections.abc import Hashable, Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
 
 import numpy as np
 from joblib import cpu_count
 
-from limbal.errors import LimbalError
+from limbal.evaluation.identification import CandidateLists
 from limbal.evaluation.metrics import FAILED, Curve
+from limbal.evaluation.pairing import Pairing
 from limbal.evaluation.samples import Sample
+from limbal.evaluation.scores import CLOSEST, PAIR, Scores, System, grouped
 from limbal.jobs.progress import tracked
 from limbal.recognition.matchers import Matcher, likeliest
 
 STEPS = 1_000_000  # distances are cut to six decimals, so that one histogram holds any number of them exactly
 MOST_PAIRS = 5_000_000
-CLOSEST = 5_000
 ROWS_AT_ONCE = 128
-NO_PAIRS = "there are no pairs to compare: at least two different images are needed"
 
-PAIR = np.dtype([("probe", np.int32), ("reference", np.int32), ("mated", bool), ("distance", float)])
-
-
-@dataclass(frozen=True, eq=False)
-class Scores:
-    """What is kept of all the comparisons. Probes and references are indices into `samples`."""
-
-    samples: Sequence[Sample]  # the references, then any separate probes
-    probes: range
-    images: np.ndarray  # the first sample of each file
-    curve: Curve  # of every pair
-    pairs: np.ndarray  # of PAIR: every mated pair, and each non-mated one with the chance `share`
-    share: float
-    closest: np.ndarray  # of PAIR: the lowest non-mated distances of all, rising
-    nearest_mated: np.ndarray  # for each sample; infinite if it has no such pair
-    nearest_non_mated: np.ndarray
-
-    @property
-    def searches(self) -> tuple[np.ndarray, np.ndarray]:
-        """The probes that have both a mate and a stranger to find, and whether the mate is strictly the nearer."""
-        probes = np.array(self.probes)
-        probes = probes[np.isfinite(self.nearest_mated + self.nearest_non_mated)[probes]]
-        return probes, self.nearest_mated[probes] < self.nearest_non_mated[probes]
+Row = tuple[int, range | np.ndarray]  # a probe and its references
 
 
 def score(
@@ -50,91 +26,105 @@ def score(
 ) -> Scores:
     """Compare each probe with each reference or, without probes, each pair of references once."""
     if probes is None:  # An image with variants must be the probe of its pairs, for them to be tried.
-        references = sorted(references, key=lambda one: one.features is None or one.features.ndim <= len(matcher.shape))
-    samples = [*references, *(probes or ())]
-    searching = range(0 if probes is None else len(references), len(samples))
-    rows = [(probe, slice(probe + 1 if probes is None else 0, len(references))) for probe in searching]
-    identities = numbered(sample.entry.identity for sample in samples)
-    files = numbered(sample.entry.path.resolve() for sample in samples)
-    total = _count_pairs(files[searching.start :], files[: len(references)], both_ways=probes is not None)
-    if not total:
-        raise LimbalError(NO_PAIRS)
-
-    tally = _Tally(len(samples), min(1.0, MOST_PAIRS / total))
+        references = sorted(references, key=lambda sample: not _has_variants(sample, matcher))
+    pairing = Pairing([*references, *(probes or ())], 0 if probes is None else len(references))
+    rows = [(probe, pairing.columns(probe)) for probe in pairing.probes]
     if probes is None:  # Long rows and short ones in turn, so that the time left is told truly.
         rows = [row for ends in zip(rows, reversed(rows), strict=True) for row in ends][: len(rows)]
-    distances = tracked(_distances(samples, rows, matcher, workers), "Matching", len(rows))
-    for (probe, columns), row in zip(rows, distances, strict=True):
-        others = np.flatnonzero(files[columns] != files[probe])
-        indices = others + columns.start
-        tally.add(probe, indices, identities[indices] == identities[probe], row[others])
-    return tally.scores(samples, searching, np.unique(files, return_index=True)[1])
+
+    tally = _Tally(pairing, min(1.0, MOST_PAIRS / max(1, sum(len(columns) for _, columns in rows))))
+    for (probe, columns), distances in zip(rows, _distances(pairing.samples, rows, matcher, workers), strict=True):
+        pairs, left_out = pairing.row(probe)
+        tally.add(probe, pairs, _steps(distances[pairs["reference"] - columns.start]), left_out)
+    return tally.scores(_system(matcher))
 
 
-def numbered(labels: Iterable[Hashable]) -> np.ndarray:
-    """0, 1, 2... for each distinct label, in the order first seen."""
-    numbers: dict[Hashable, int] = {}
-    return np.array([numbers.setdefault(label, len(numbers)) for label in labels], np.int32)
+def score_listed(pairing: Pairing, matcher: Matcher, workers: int | None = None) -> Scores:
+    """Compare the pairs of a list."""
+    pairs, left_out = pairing.pairs()
+    has_variants = np.array([_has_variants(sample, matcher) for sample in pairing.samples])
+    turned, turn = pairs.copy(), has_variants[pairs["reference"]] & ~has_variants[pairs["probe"]]
+    turned["probe"][turn], turned["reference"][turn] = pairs["reference"][turn], pairs["probe"][turn]
+    places = grouped(turned["probe"])
+    rows = [(turned["probe"][place[0]], turned["reference"][place]) for place in places]
+    for place, distances in zip(places, _distances(pairing.samples, rows, matcher, workers), strict=True):
+        pairs["distance"][place] = _steps(distances) / STEPS
+    return Scores.of(_system(matcher), pairing.protocol, pairing.samples, pairs, left_out)
 
 
-def _count_pairs(probes: np.ndarray, references: np.ndarray, *, both_ways: bool) -> int:
-    listed = Counter(references.tolist())
-    return sum(len(references) - listed[file] for file in probes.tolist()) // (1 if both_ways else 2)
+def _system(matcher: Matcher) -> System:
+    return System(matcher.settings, threshold=matcher.threshold())
+
+
+def _has_variants(sample: Sample, matcher: Matcher) -> bool:
+    return sample.features is not None and sample.features.ndim > len(matcher.shape)
+
+
+def _steps(distances: np.ndarray) -> np.ndarray:
+    return (distances * STEPS).astype(np.intp).clip(0, STEPS)
 
 
 def _distances(
-    samples: Sequence[Sample], rows: Sequence[tuple[int, slice]], matcher: Matcher, workers: int | None
+    samples: Sequence[Sample], rows: Sequence[Row], matcher: Matcher, workers: int | None
 ) -> Iterator[np.ndarray]:
-    enrolled = np.flatnonzero([sample.features is not None for sample in samples])
+    enrolled = np.array([sample.features is not None for sample in samples])
     stack = np.array([likeliest(sample.features, matcher) for sample in samples if sample.features is not None])
+    places = enrolled.cumsum() - 1
 
-    def compare(row: tuple[int, slice]) -> np.ndarray:
+    def compare(row: Row) -> np.ndarray:
         probe, columns = samples[row[0]].features, row[1]
-        first, last = enrolled.searchsorted([columns.start, columns.stop])
-        distances = np.full(columns.stop - columns.start, FAILED, np.float32)
-        if probe is not None and first < last:
-            distances[enrolled[first:last] - columns.start] = matcher.distances(probe, stack[first:last])[0]
+        index = slice(columns.start, columns.stop) if isinstance(columns, range) else columns
+        distances, chosen = np.full(len(columns), FAILED, np.float32), places[index][enrolled[index]]
+        if probe is not None and len(chosen):
+            references = stack[chosen[0] : chosen[-1] + 1] if isinstance(columns, range) else stack[chosen]
+            distances[enrolled[index]] = matcher.distances(probe, references)[0]
         return distances
 
     with ThreadPoolExecutor(workers or cpu_count()) as threads:
-        for start in range(0, len(rows), ROWS_AT_ONCE):  # All at once, finished rows could pile up.
-            yield from threads.map(compare, rows[start : start + ROWS_AT_ONCE])
+        batches = (rows[start : start + ROWS_AT_ONCE] for start in range(0, len(rows), ROWS_AT_ONCE))
+        results = (row for batch in batches for row in threads.map(compare, batch))  # or finished rows could pile up
+        yield from tracked(results, "Matching", len(rows))
 
 
 class _Tally:
-    """Takes in rows of distances. Arrays with two rows hold the mated pairs, then the non-mated ones."""
+    """Takes in each probe's pairs, with their distances in steps."""
 
-    def __init__(self, samples: int, share: float) -> None:
-        self.share, self.random = share, np.random.default_rng(0)
-        self.counts = np.zeros((2, STEPS + 1), np.int64)
-        self.nearest = np.full((2, samples), np.inf)
+    def __init__(self, pairing: Pairing, share: float) -> None:
+        self.pairing, self.share, self.random = pairing, share, np.random.default_rng(0)
+        self.counts = np.zeros((2, STEPS + 1), np.int64)  # of mated pairs, and of non-mated ones
+        self.candidates, self.left_out = CandidateLists(len(pairing.samples)), 0
         self.kept: dict[int, np.ndarray] = {}
         self.closest, self.bar = [np.empty(0, PAIR)], np.inf
 
-    def add(self, probe: int, references: np.ndarray, mated: np.ndarray, distances: np.ndarray) -> None:
-        steps = (distances * STEPS).astype(np.intp).clip(0, STEPS)
-        distances = steps / STEPS
-        for counts, nearest, kind in zip(self.counts, self.nearest, (mated, ~mated), strict=True):
+    def add(self, probe: int, pairs: np.ndarray, steps: np.ndarray, left_out: int) -> None:
+        pairs["distance"] = distances = steps / STEPS
+        mated = pairs["mated"].copy()
+        for counts, kind in zip(self.counts, (mated, ~mated), strict=True):
             np.add.at(counts, steps[kind], 1)
-            np.minimum.at(nearest, references[kind], distances[kind])
-            nearest[probe] = distances[kind].min(initial=nearest[probe])
-
-        def pairs(where: np.ndarray) -> np.ndarray:
-            chosen = np.flatnonzero(where)
-            columns = np.full(len(chosen), probe), references[chosen], mated[chosen], distances[chosen]
-            return np.rec.fromarrays(columns, PAIR).view(PAIR, np.ndarray)
-
-        self.kept[probe] = pairs(mated | (self.random.random(len(mated), np.float32) < self.share))
-        self.closest.append(pairs(~mated & (distances < self.bar)))
+        self.candidates.add(probe, pairs["reference"], mated, distances)
+        self.left_out += left_out
+        self.kept[probe] = pairs[mated | (self.random.random(len(mated), np.float32) < self.share)]
+        self.closest.append(pairs[~mated & (distances < self.bar)])
         if len(self.closest) > ROWS_AT_ONCE // 4:
             self._trim()
 
-    def scores(self, samples: Sequence[Sample], probes: range, images: np.ndarray) -> Scores:
+    def scores(self, system: System) -> Scores:
+        pairing, steps = self.pairing, np.flatnonzero(self.counts.any(0))
+        if not len(steps):
+            raise pairing.no_pairs(self.left_out)
         self._trim()
-        steps = np.flatnonzero(self.counts.any(0))
-        curve = Curve(steps / STEPS, *self.counts[:, steps])
-        pairs = np.concatenate([self.kept.pop(probe) for probe in probes])
-        return Scores(samples, probes, images, curve, pairs, self.share, self.closest[0], *self.nearest)
+        return Scores(
+            system,
+            pairing.protocol,
+            pairing.samples,
+            Curve(steps / STEPS, self.counts[0, steps], self.counts[1, steps]),
+            np.concatenate([self.kept.pop(probe) for probe in pairing.probes]),
+            self.share,
+            self.closest[0],
+            self.candidates.non_mated[:, 0],
+            self.candidates.searches(np.array(pairing.probes), system.scale),
+            self.left_out,
+        )
 
     def _trim(self) -> None:
         pairs = np.concatenate(self.closest)

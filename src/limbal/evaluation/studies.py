@@ -36,8 +36,8 @@ def private_folder(path: Path) -> Path:
     return path
 
 
-def write_record(path: Path, record: Mapping[str, Any]) -> None:
-    write_file(path, f"{json.dumps(record, indent=2, allow_nan=False)}\n".encode())
+def write_record(path: Path, record: Mapping[str, Any], *, force: bool = False) -> None:
+    write_file(path, f"{json.dumps(record, indent=2, allow_nan=False)}\n".encode(), force=force)
 
 
 def shipped_digests(*kinds: str) -> dict[str, str]:

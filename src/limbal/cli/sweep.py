@@ -1,0 +1,96 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from limbal.cli.common import (
+    AsJson,
+    Device,
+    Force,
+    Pattern,
+    Scheduler,
+    SegmenterFile,
+    Turning,
+    UnwrapName,
+    checking_usage,
+    complain,
+    printable,
+    resumable,
+    show,
+)
+from limbal.cli.matchers import (
+    MatcherCommands,
+    Matchers,
+    MatchingWorkers,
+    Similarity,
+    TimeLimit,
+    complain_of_failures,
+    matchers_from,
+)
+
+
+def sweep(
+    data: Annotated[Path, typer.Argument(help="A folder of images, or a CSV manifest.")],
+    output: Annotated[
+        Path, typer.Option("--output", "-o", help="The folder for report.html, sweep.csv and the plots.")
+    ],
+    vary: Annotated[
+        list[str] | None,
+        typer.Option(
+            help="One for each attribute that `limbal augment` can vary. VALUES is a grid 0:50:10, a list 20,40 or a "
+            "range 0:50; with % they are shares of each image's own value. [default: pupil ratio, sharpness and gaze]",
+            metavar="NAME=VALUES",
+        ),
+    ] = None,
+    matcher: Matchers = None,
+    matcher_command: MatcherCommands = None,
+    similarity: Similarity = False,
+    time_limit: TimeLimit = 60,
+    fmr: Annotated[float, typer.Option(help="Sets each matcher's threshold, on unedited images.")] = 1e-3,
+    count: Annotated[int, typer.Option(min=1, help="The most images to edit.")] = 100,
+    turn: Turning = "camera",
+    pattern: Pattern = None,
+    segmenter: SegmenterFile = None,
+    unwrap: UnwrapName = None,
+    workers: MatchingWorkers = None,
+    scheduler: Scheduler = None,
+    device: Device = "cpu",
+    as_json: AsJson = False,
+    force: Force = False,
+) -> None:
+    """Find where matchers break on edited eyes. If it is stopped, the same command carries on.
+
+    Example: limbal sweep eyes/ --matcher mine:distance --vary gaze=0:50:10 -o robustness
+    """
+    spreads = {name: values for name, _, values in (text.partition("=") for text in vary or [])}
+    if not all(spreads.values()) or len(spreads) < len(vary or []):
+        raise typer.BadParameter("give each attribute once, as in --vary gaze=0:50:10")
+
+    with resumable():
+        from limbal.analysis.segmenter import Segmenter
+        from limbal.evaluation.sweep import job, plan, summary
+        from limbal.jobs.parallel import Runner
+
+        with checking_usage():
+            plan.grids(spreads)
+            job.check_options(fmr, count, turn)
+        result = job.sweep(
+            data,
+            output,
+            vary=spreads,
+            matchers=matchers_from(matcher, matcher_command, similarity, time_limit, segmenter, unwrap),
+            fmr=fmr,
+            count=count,
+            turn=turn,
+            pattern=pattern,
+            segmenter=Segmenter(segmenter),
+            runner=Runner(workers, scheduler, device),
+            force=force,
+        )
+    for probe in result.failures:
+        complain(f"{probe.entry.path}: cannot be edited: {probe.failure}")
+    failed = complain_of_failures({one.matcher: one.scores for one in result.matchers})
+    show(summary.record(result), "\n".join(map(printable, summary.text(result).split("\n"))), as_json)
+    typer.echo(printable(f"Wrote {output / 'report.html'}"), err=True)
+    if failed or result.failures:
+        raise typer.Exit(1)

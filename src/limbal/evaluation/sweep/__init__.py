@@ -1,0 +1,1 @@
+"""A sweep: how matchers stand up to probes that are edited along one attribute at a time."""
