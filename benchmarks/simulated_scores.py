@@ -1,7 +1,7 @@
 """`evaluate --scores` on simulated scores: its time and memory, or how often its intervals hold the truth.
 
 Usage: python benchmarks/simulated_scores.py scale [--images N]
-       python benchmarks/simulated_scores.py coverage [--subjects N] [--trials N]
+       python benchmarks/simulated_scores.py coverage [--subjects N] [--trials N] [--resamples N]
 
 Distances are Gaussian. Part of each is its subjects' own, so pairs that share a subject are not independent.
 """
@@ -49,12 +49,14 @@ def truth(shift):
     }
 
 
-def coverage(subjects, trials):
+def coverage(subjects, trials, resamples):
+    from limbal.evaluation import bootstrap
     from limbal.evaluation.results import results_of
     from limbal.evaluation.samples import Sample
     from limbal.evaluation.scores import Scores, System, pairs_of
     from limbal.io.manifests import Entry
 
+    bootstrap.RESAMPLES = resamples
     samples = [Sample(Entry(Path(str(n)), str(n), str(n // CAPTURES), "")) for n in range(subjects * CAPTURES)]
     random, found, system = np.random.default_rng(0), defaultdict(list), System("", threshold=THRESHOLD)
     for _ in range(trials):
@@ -106,11 +108,12 @@ def main():
     parser.add_argument("what", choices=("scale", "coverage", "write"))
     parser.add_argument("--images", type=int, default=4475, help="which make ten million pairs")
     parser.add_argument("--subjects", type=int, default=40)
-    parser.add_argument("--trials", type=int, default=200)
+    parser.add_argument("--trials", type=int, default=400)
+    parser.add_argument("--resamples", type=int, default=250, help="fewer than a report's, to save time")
     parser.add_argument("--to", type=Path, help="the file to write")
     options = parser.parse_args()
     if options.what == "coverage":
-        coverage(options.subjects, options.trials)
+        coverage(options.subjects, options.trials, options.resamples)
     elif options.what == "scale":
         scale(options.images)
     else:

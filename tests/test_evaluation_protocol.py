@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from scipy.stats import binomtest
 
 from limbal import LimbalError
 from limbal.evaluation import bootstrap, figures, scoring, summary
@@ -123,9 +124,11 @@ def test_intervals_are_those_of_literally_redrawing_subjects(noise):
         drawn = random.integers(12, size=12)
         mated = [blocks[a, :, a][np.triu_indices(3, 1)] for a in drawn]
         curves.append(Curve.of(mated, [blocks[a, :, b] for a, b in combinations(drawn, 2) if a != b]))
+    draws, tail = bootstrap.Bootstrap(samples).figures(evaluation.scores), 0.01076  # Φ(−2.201 √(12/11)), by t(11)
     for name in ("eer", "eer_threshold", "auc", "d_prime"):
-        expected = np.quantile([getattr(curve, name) for curve in curves], [0.025, 0.975])
-        assert evaluation.intervals[name] == pytest.approx(expected)
+        assert draws[name] == pytest.approx([getattr(curve, name) for curve in curves])
+    for name in ("eer_threshold", "d_prime"):
+        assert evaluation.intervals[name] == pytest.approx(np.quantile(draws[name], [tail, 1 - tail]), rel=1e-3)
 
 
 def test_errors_of_one_subject_widen_the_interval():
@@ -133,7 +136,15 @@ def test_errors_of_one_subject_widen_the_interval():
     evaluation = evaluate_samples(samples, None, Ruler())
     assert (evaluation.metrics.fnmr, evaluation.metrics.rank1, evaluation.metrics.failure_to_enrol) == (0.1, 0.9, 0.1)
     for name in ("fnmr", "failure_to_enrol"):  # Resampling the 280 pairs would give 0.07 to 0.14.
-        assert evaluation.intervals[name] == pytest.approx((0, 0.3), abs=0.01)
+        low, high = evaluation.intervals[name]
+        assert low == 0 and binomtest(1, 10).proportion_ci().high < high < 0.6  # as of a little under ten trials
+
+
+def test_a_rate_with_no_errors_has_the_binomial_interval():
+    samples = [sample(f"{s}/{c}", str(s), 100 * s + c) for s in range(10) for c in range(3)]
+    intervals = evaluate_samples(samples, None, Ruler()).intervals
+    assert intervals["fnmr"] == pytest.approx(binomtest(0, 30).proportion_ci())
+    assert intervals["rank1"] == pytest.approx(binomtest(30, 30).proportion_ci())
 
 
 def test_breakdowns():

@@ -38,7 +38,7 @@ def sweep(
         list[str] | None,
         typer.Option(
             help="One for each attribute that `limbal augment` can vary. VALUES is a grid 0:50:10, a list 20,40 or a "
-            "range 0:50; with % they are shares of each image's own value. [default: pupil ratio, sharpness and gaze]",
+            "range 0:50; with % they are shares of each image's own value. [default: pupil ratio, defocus and gaze]",
             metavar="NAME=VALUES",
         ),
     ] = None,

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, fields
 
 import numpy as np
-from numpy.typing import ArrayLike
+from scipy.special import betaincinv, ndtr, ndtri, stdtrit
 
 from limbal.evaluation.metrics import Curve, Metrics
 from limbal.evaluation.samples import Sample
@@ -16,6 +16,7 @@ RESAMPLES = 1000
 CONFIDENCE = 0.95
 FEWEST_SUBJECTS = 5
 FURTHEST = 50_000  # mated pairs that are resampled one by one, as the CLOSEST non-mated ones are
+_TAIL = (1 - CONFIDENCE) / 2
 
 Interval = tuple[float, float]
 
@@ -48,13 +49,33 @@ class Bootstrap:
                 row[:] = np.array(list(vars(metrics).values()), float)
         return dict(zip((field.name for field in fields(Metrics)), values.T, strict=True))
 
-    def interval(self, values: ArrayLike) -> Interval | None:
-        """The percentile interval. A figure that most resamples have too few pairs for has none."""
-        values = np.asarray(values, float)
+    def interval(self, values: np.ndarray) -> Interval | None:
+        """Hesterberg's expanded percentile interval. A figure that most resamples have too few pairs for has none."""
         if (known := np.isfinite(values)).sum() <= RESAMPLES / 2:
             return None
-        low, high = np.quantile(values[known], [(1 - CONFIDENCE) / 2, (1 + CONFIDENCE) / 2]).tolist()
+        tail = ndtr(self._expansion * ndtri(_TAIL))
+        low, high = np.quantile(values[known], [tail, 1 - tail]).tolist()
         return low, high
+
+    def rate_interval(self, rate: float, values: np.ndarray, trials: int) -> Interval | None:
+        """That, widened to Korn and Graubard's: Clopper-Pearson with the number of trials that the spread is worth.
+
+        Percentiles alone are too narrow for a few errors, and have no width for none. Then all the `trials` count.
+        """
+        if not (ends := self.interval(values)):
+            return None
+        variance = np.nanvar(values) * self._expansion**2
+        effective = rate * (1 - rate) / variance if 0 < rate < 1 and ends[0] < ends[1] else trials
+        errors, others = rate * effective, (1 - rate) * effective
+        low = betaincinv(errors, others + 1, _TAIL) if errors else 0
+        high = betaincinv(errors + 1, others, 1 - _TAIL) if others else 1
+        return min(ends[0], float(low)), max(ends[1], float(high))
+
+    @property
+    def _expansion(self) -> float:
+        """How much wider Student's interval is than the one that the spread of the resamples gives."""
+        count = len(self.numbers)
+        return math.sqrt(count / (count - 1)) * stdtrit(count - 1, _TAIL) / ndtri(_TAIL)
 
 
 class ResampledCurve:

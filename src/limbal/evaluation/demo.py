@@ -39,12 +39,12 @@ def write_demo(folder: Path, seed: int = 0, *, force: bool = False) -> Path:
         (name, getattr(start, name), [(end, _edited(editor, name, end)) for end in map(round, ends)])
         for name, ends in tracked(targets.items(), "Editing")
     ]
-    sideways, stranger = (to_array(render(sample(eye, capture=1, gaze=SIDEWAYS))) for eye in (seed, seed + 1))
+    sideways, non_mated = (to_array(render(sample(eye, capture=1, gaze=SIDEWAYS))) for eye in (seed, seed + 1))
     probe = template(sideways)
     comparisons = {
         "This eye, traced through the cornea": compare(editor.template, probe),
         "This eye, unwrapped between two ellipses": Recogniser(unwrap=elliptical).compare(editor.image, sideways),
-        "A stranger, traced through the cornea": compare(editor.template, stranger),
+        "Another eye, traced through the cornea": compare(editor.template, non_mated),
     }
     off_angle = {
         "angle": SIDEWAYS,

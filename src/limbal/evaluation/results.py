@@ -107,10 +107,24 @@ def distinct_names(systems: Sequence[Scores]) -> list[str]:
 def _figures(scores: Scores, bootstrap: Bootstrap) -> tuple[Metrics, dict[str, np.ndarray], dict[str, Interval | None]]:
     metrics = scores.metrics(scores.curve, np.ones(len(scores.samples)), np.ones(len(scores.images)))
     draws = bootstrap.figures(scores)
-    intervals = {
-        name: None if value is None else bootstrap.interval(draws[name]) for name, value in vars(metrics).items()
-    }
+    trials, intervals = _trials(scores), dict.fromkeys(draws)
+    for name, value in vars(metrics).items():
+        if value is not None and name in trials:
+            intervals[name] = bootstrap.rate_interval(value, draws[name], trials[name])
+        elif value is not None:
+            intervals[name] = bootstrap.interval(draws[name])
     return metrics, draws, intervals
+
+
+def _trials(scores: Scores) -> dict[str, int]:
+    """How many pairs, searches or images each rate is a share of."""
+    mated, searches = scores.curve.mated_pairs, int(np.count_nonzero(scores.searches.ranks)) if scores.searches else 0
+    return {
+        **dict.fromkeys(("eer", "auc", "fnmr_at_fmr_1e_3", "fnmr_at_fmr_1e_4", "fnmr"), mated),
+        **dict.fromkeys(("rank1", "fnir_at_fpir_1e_2"), searches),
+        "fmr": scores.curve.non_mated_pairs,
+        "failure_to_enrol": len(scores.images),
+    }
 
 
 def _two_eyes(scores: Scores, bootstrap: Bootstrap) -> TwoEyes | None:

@@ -13,7 +13,7 @@ from limbal.evaluation.scores import USUAL_FMR, Scores
 VERSION = 1
 AMPLE_ERRORS = 30  # Doddington's rule: with 30 errors, a rate is within 30% of the truth nine times in ten
 MOST_REASONS = 3
-NO_WIDTH = "An interval of no width is not certainty: resampling cannot show errors that were never seen."
+NO_ERRORS = "Where no error was seen, an interval takes the pairs as independent, and may be too narrow."
 FEW_SUBJECTS = f"Too few subjects for intervals: they need {FEWEST_SUBJECTS}."
 
 Table = list[tuple[str, ...]]
@@ -160,8 +160,8 @@ def notes(result: Result) -> Iterator[str]:
         yield "There are no intervals: they come from resampling subjects, and these scores do not name their images."
     elif len(result.by_subject) < FEWEST_SUBJECTS:
         yield FEW_SUBJECTS
-    elif any(interval and interval[0] == interval[1] for interval in result.intervals.values()):
-        yield NO_WIDTH
+    elif 0 in (result.metrics.eer, result.metrics.fmr, result.metrics.fnmr) or result.metrics.rank1 == 1:
+        yield NO_ERRORS
     if result.scores.share < 1:
         yield (
             f"scores.csv, two-eye fusion and the breakdowns by gaze and dilation have every mated pair and a random "

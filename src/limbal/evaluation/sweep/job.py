@@ -49,7 +49,7 @@ def sweep(
     """Edit up to `count` images of a data set along each attribute, and match the edits against other captures.
 
     `vary` gives each attribute a grid ("0:50:10"), a list or a range, as for `augment`; by default the pupil ratio, the
-    sharpness and the gaze. `matchers` are as for `evaluate`, and each gets the threshold that gives `fmr` on unedited
+    defocus and the gaze. `matchers` are as for `evaluate`, and each gets the threshold that gives `fmr` on unedited
     images. `turn` and `segmenter` are the editor's. It writes `report.html`, `sweep.csv`, `sweep.json` and the plots to
     the folder `output`, over earlier ones only with `force`. The same call carries on from where it stopped.
     """

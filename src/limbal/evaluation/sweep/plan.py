@@ -13,7 +13,7 @@ from limbal.errors import LimbalError
 from limbal.evaluation.samples import Sample, numbered
 from limbal.evaluation.scores import pairs_of
 
-USUAL = {"pupil_ratio": "20:70:10", "sharpness": "10%,25%,50%,75%,100%", "gaze": "0:50:10"}
+USUAL = {"pupil_ratio": "20:70:10", "defocus": "0:5:1", "gaze": "0:50:10"}
 POINTS = 6  # of a range that names no step
 PROBES = 100
 MOST_REFERENCES = 5  # of each kind, for one probe

@@ -79,12 +79,12 @@ def robustness(
         curve, distances = curve_of(pairs, scale), pairs["distance"][pairs["mated"]]
         measured, errors = distances != scale.failed, curve.at(threshold)
         ends: list[Interval | None] = [None, None]
-        if len(draws):
+        if len(draws) and errors.fnmr is not None:
             weights = draws[:, subjects[sources[pairs["mated"]]]]
             with np.errstate(invalid="ignore"):
                 means = weights @ scale.score(distances * measured) / (weights @ measured)
                 rates = (weights * (distances >= thresholds[:, None])).sum(1) / weights.sum(1)
-            ends = [bootstrap.interval(means), bootstrap.interval(rates)]
+            ends = [bootstrap.interval(means), bootstrap.rate_interval(errors.fnmr, rates, len(distances))]
         counts = len(np.unique(pairs["probe"])), curve.mated_pairs, int((~measured).sum())
         mated, non_mated = curve.mean_scores
         mean = fraction(sum(applied), len(applied))

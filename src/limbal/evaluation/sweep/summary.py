@@ -7,7 +7,7 @@ from typing import Any
 from limbal.datasets.variation import Spread
 from limbal.editing.attributes import ATTRIBUTES
 from limbal.evaluation.bootstrap import CONFIDENCE, Interval
-from limbal.evaluation.summary import FEW_SUBJECTS, NO_WIDTH, Table, aligned, on_failures, percent
+from limbal.evaluation.summary import FEW_SUBJECTS, NO_ERRORS, Table, aligned, on_failures, percent
 from limbal.evaluation.sweep.plan import FALSE_MATCHES
 from limbal.evaluation.sweep.rates import BREAK, Point, Robustness, Series, Sweep
 
@@ -117,7 +117,7 @@ def notes(sweep: Sweep) -> Iterator[str]:
         yield f"{len(sweep.failures):,} probes could not be edited, and are left out for every matcher."
     for one in sweep.matchers:
         yield from (f"{one.matcher}: {note}" for note in on_failures(one.scores))
-    yield NO_WIDTH if first.unedited.fnmr_interval else FEW_SUBJECTS
+    yield NO_ERRORS if first.unedited.fnmr_interval else FEW_SUBJECTS
 
 
 def _breaks(series: Series, unedited: Point) -> str:
