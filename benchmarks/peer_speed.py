@@ -25,10 +25,10 @@ from limbal.analysis.resampling import to_tensor
 from limbal.analysis.segmentation import pixel_grid
 from limbal.errors import NoIrisError
 from limbal.io.images import read_image
+from limbal.recognition.elastic import SHIFTS
 from limbal.recognition.gabor import CODE_ANGLES
 from limbal.recognition.gallery import Gallery
 from limbal.recognition.gallery_file import Label
-from limbal.recognition.elastic import SHIFTS
 from limbal.recognition.matchers import likeliest
 from limbal.recognition.recogniser import Recogniser
 

@@ -52,7 +52,7 @@ def test_each_sector_may_slip_round_and_across_the_iris():
     assert elastic.search(probe, references)[0] < 0.1 < 0.4 < hamming.search(probe[0], references)[0]
 
 
-def test_fewer_bits_in_common_are_less_evidence_and_a_handful_are_none():
+def test_fewer_bits_in_common_are_less_evidence_and_a_handful_are_hardly_any():
     (code,) = random_codes(np.random.default_rng(0), 1)
 
     def distance(bits):
@@ -60,7 +60,7 @@ def test_fewer_bits_in_common_are_less_evidence_and_a_handful_are_none():
         shown[1] = np.where(np.arange(256) < bits // 64, np.uint64(2**64 - 1), np.uint64(0))
         return float(elastic.search(shown[None], shown[None])[0][0])
 
-    assert [distance(bits) for bits in (4096, 2304, 1024, 512)] == pytest.approx([0, 0.125, 0.25, 0.5], abs=1e-3)
+    assert [distance(bits) for bits in (4096, 2048, 512, 64)] == pytest.approx([0, 0.25, 0.4375, 0.492], abs=1e-3)
 
 
 def test_a_mate_in_a_long_list_has_the_distance_that_it_has_alone():

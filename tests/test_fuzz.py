@@ -159,9 +159,7 @@ def test_templates(tmp_path):
 
     def use(path):
         assert (
-            0
-            <= recogniser.compare(recogniser.template(path), limbal.Template(header["settings"], CODE)).distance
-            <= 1
+            0 <= recogniser.compare(recogniser.template(path), limbal.Template(header["settings"], CODE)).distance <= 1
         )
 
     fuzz(tmp_path / "template", make, use, 150)

@@ -317,7 +317,7 @@ def test_a_folder_is_read_through_its_manifest_as_a_spreadsheet_saved_it(command
     done = done_by(command, run(MANY[command] + " --masks out" * (command == "measure"), "set"))
     assert len(done) == 3 and not any("masks" in str(path) for path in done)
     if command == "evaluate":
-        assert sorted(row["mated"] for row in rows("out/scores.csv")) == ["0", "0", "1"]
+        assert sorted(row["mated"] for row in rows("out/scores.csv")) == ["0", "0"]  # Its two mates are copies.
 
 
 @pytest.mark.parametrize("command", MANY)

@@ -132,7 +132,11 @@ def test_a_report_that_filled_the_disk_is_finished_by_the_same_command(
         assert limbal_command(*EVALUATE, *options).err.endswith("scores.csv: cannot write: no space left on device\n")
     assert set(contents("out")) == {job.JOURNAL, "metrics.json"}
     assert limbal_command(*EVALUATE, *options).status == 0 and len(examined) == 4
-    assert set(contents("out")) == {"metrics.json", "scores.csv", "report.html"}
+    assert {name for name in contents("out") if not name.endswith((".pdf", ".svg"))} == {
+        "metrics.json",
+        "scores.csv",
+        "report.html",
+    }
     assert "already exists" in limbal_command(*EVALUATE).err
 
 

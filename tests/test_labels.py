@@ -13,9 +13,11 @@ from PIL import Image
 import limbal
 from limbal.analysis.resampling import to_array
 from limbal.datasets.exporting import run_lengths
+from limbal.evaluation.photographs import photographs
 from limbal.eye.render import regions
 from limbal.io.images import read_first
 from limbal.io.label_maps import LabelMap
+from limbal.io.manifests import read_dataset
 
 CROP = np.s_[100:380, 140:500]
 COLOURS = np.uint8([[0, 0, 0], [255, 0, 0], [0, 130, 0], [9, 9, 255]])
@@ -57,6 +59,16 @@ def test_augment_carries_a_manifests_masks_and_says_what_it_did(marked, tmp_path
     assert set(np.unique(limbal.read_image(tmp_path / row["invented"]))) <= {0, 255}
     assert float(row["pupil_major"]) == pytest.approx(afresh.pupil.axes[0], abs=1.5)
     assert float(row["upper_lid_middle"]) == pytest.approx(afresh.eyelids[0, round(afresh.iris.centre[0])], abs=5)
+
+
+def test_a_variant_of_a_variant_is_known_to_come_from_its_photograph(marked, eye, tmp_path):
+    limbal.augment(marked / "data.csv", tmp_path / "once", vary={"noise": 2})
+    limbal.augment(tmp_path / "once", tmp_path / "twice", vary={"exposure": -1})
+    limbal.write_image(tmp_path / "other.png", eye(1, 1), note="")
+    (tmp_path / "reordered.csv").write_text(f"path,subject,eye\nother.png,007,L\n{marked / 'eye.png'},007,L\n")
+    places = tmp_path / "reordered.csv", tmp_path / "twice"
+    other, first, variant = photographs([read_dataset(place) for place in places], places)
+    assert other != first == variant
 
 
 def test_a_mask_of_another_size_is_named(marked, tmp_path):

@@ -26,7 +26,13 @@ if TYPE_CHECKING:
     from limbal.editing.result import Edit
     from limbal.editing.scene_decoder import SceneDecoder
     from limbal.editing.stylegan.decoder import StyleGANDecoder
+    from limbal.evaluation.data import PairList
+    from limbal.evaluation.external.command import Command
+    from limbal.evaluation.external.matcher import ImageMatcher
     from limbal.evaluation.protocol import Evaluation, evaluate
+    from limbal.evaluation.score_files import ScoreFile
+    from limbal.evaluation.sweep.job import sweep
+    from limbal.evaluation.sweep.rates import Sweep
     from limbal.eye.render import render
     from limbal.eye.sampling import sample
     from limbal.eye.scene import Anatomy, Camera, Scene, State, Textures
@@ -63,6 +69,12 @@ _MODULES = {
     "editing.scene_decoder": ("SceneDecoder",),
     "editing.stylegan.decoder": ("StyleGANDecoder",),
     "evaluation.protocol": ("Evaluation", "evaluate"),
+    "evaluation.data": ("PairList",),
+    "evaluation.external.command": ("Command",),
+    "evaluation.external.matcher": ("ImageMatcher",),
+    "evaluation.score_files": ("ScoreFile",),
+    "evaluation.sweep.job": ("sweep",),
+    "evaluation.sweep.rates": ("Sweep",),
     "eye.render": ("render",),
     "eye.sampling": ("sample",),
     "eye.scene": ("Anatomy", "Camera", "Scene", "State", "Textures"),

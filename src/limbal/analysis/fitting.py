@@ -3,9 +3,10 @@
 import math
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
-from limbal.analysis.gaze import elongation_at, off_axis, refine_gaze
+from limbal.analysis.gaze import Glints, elongation_at, off_axis, refine_gaze
 from limbal.analysis.network import CROP_SIZE, Channel
 from limbal.analysis.segmentation import Segmentation
 from limbal.analysis.shapes import Ellipse, Eyelids, headings
@@ -46,7 +47,10 @@ def _boundaries(maps: Tensor, opening: Tensor, regressed: Tensor) -> tuple[Ellip
     margin, margin_weights = _edge(maps[Channel.PUPIL], unhidden * (1 - maps[Channel.GLINT]))
     limbus, limbus_weights = _edge(maps[Channel.IRIS], unhidden)
     pupil = Ellipse.fit(margin, margin_weights)
-    gaze = refine_gaze(regressed, pupil, Ellipse.fit(limbus, limbus_weights), margin_weights.mean())
+    free = Ellipse.fit(limbus, limbus_weights)
+    x, y = (torch.arange(0.5, CROP_SIZE, 2) - free.centre[:, None]) / free.radius
+    glints = Glints.of(F.avg_pool2d((2 * maps[Channel.GLINT] * opening - 0.6).relu()[None], 2)[0], x, y[:, None])
+    gaze = refine_gaze(regressed, pupil, free, margin_weights.mean(), glints)
     elongation = elongation_at(gaze) * smoothstep((off_axis(gaze) - 8) / 10)
     return pupil, Ellipse.fit(limbus, limbus_weights, elongation, stiffness=STIFFNESS), gaze
 

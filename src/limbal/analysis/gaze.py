@@ -1,31 +1,53 @@
-"""Gaze: the network's regression, refined by how the eye model says a turned pupil and limbus look."""
+"""Gaze: the network's regression, refined by how the eye model says a turned pupil, limbus and glints look."""
 
 from functools import cache
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
 from limbal.analysis.shapes import Ellipse
 from limbal.eye import optics
+from limbal.eye.scene import Anatomy
 
 # The error scale of each gaze cue. Real pupils and irises are not quite round.
 NETWORK_ERROR = 5.0  # degrees
 PUPIL_ERROR, LIMBUS_ERROR = 0.025, 0.04  # in elongation
+GLINT_ERROR = 0.045  # in iris radii
+LAMPS_LEVEL = torch.tensor([[1.0], [0.3]])  # Lamps lie evenly to each side of a camera, but often below it.
 USUAL_PUPIL = torch.tensor([-0.02, 0.0])  # the elongation of real frontal pupils, which are a little taller than wide
 NEARLY_FRONTAL = 14.0  # degrees, within which refraction does not matter to a match
 UNSURE = 5.0  # degrees; a smaller angle is more likely noise than gaze, and is drawn towards 0
 
 
-def refine_gaze(regressed: Tensor, pupil: Ellipse, limbus: Ellipse, pupil_seen: Tensor) -> Tensor:
-    """The gaze (2,) that best explains all three. `pupil_seen` is the share of its edge that is not hidden.
+class Glints(NamedTuple):
+    """The lamps' reflections, which lie about the cornea's centre of curvature if the lamps lie about the camera."""
+
+    centre: Tensor  # (2,), in iris radii from the limbus's centre
+    error: Tensor
+
+    @classmethod
+    def of(cls, weights: Tensor, x: Tensor, y: Tensor) -> "Glints":
+        """From a map of glints at these places. One lamp is seldom on the axis, and a wide ring is partly hidden."""
+        places, centre = torch.stack(torch.broadcast_tensors(x, y)).flatten(1), torch.zeros(2)
+        for reach in (0.7, 0.35):  # mean shift, away from the tears along the lids
+            near = weights.flatten() * (-(((places - centre[:, None]).square().sum(0) / reach**2) ** 2)).exp() + 1e-9
+            centre = places @ near / near.sum()
+        spread = ((places[0] - centre[0]).square() @ near / near.sum()).sqrt()
+        return cls(centre, GLINT_ERROR + 6 * (0.08 - spread).relu() + 3 * (spread - 0.19).relu() + 0.02 / near.sum())
+
+
+def refine_gaze(regressed: Tensor, pupil: Ellipse, limbus: Ellipse, pupil_seen: Tensor, glints: Glints) -> Tensor:
+    """The gaze (2,) that best explains all four. `pupil_seen` is the share of its edge that is not hidden.
 
     An ellipse looks the same from two mirror directions, so only the gazes near the likeliest are averaged.
     """
-    gazes, pupils, limbuses = _candidates()
+    gazes, pupils, limbuses, reflections = _candidates()
     misfit = (
         student_t_nll(gazes, regressed, NETWORK_ERROR)
         + student_t_nll(pupils, pupil.elongation - USUAL_PUPIL, PUPIL_ERROR / pupil_seen)
         + student_t_nll(limbuses, limbus.elongation, LIMBUS_ERROR)
+        + student_t_nll(reflections * LAMPS_LEVEL, glints.centre * LAMPS_LEVEL[:, 0], glints.error)
     )
     from_likeliest = (gazes - gazes[:, misfit.argmin(), None]).square().sum(0)
     gaze = gazes @ (-misfit - (from_likeliest / 20**2) ** 2).softmax(0)
@@ -54,6 +76,8 @@ def student_t_nll(expected: Tensor, observed: Tensor, error: Tensor | float) -> 
 
 @cache
 @torch.inference_mode(False)  # whoever asks first, gradients must be able to pass through these later
-def _candidates() -> tuple[Tensor, Tensor, Tensor]:
-    gazes = torch.cartesian_prod(torch.arange(-80.0, 81, 2), torch.arange(-60.0, 61, 2))
-    return gazes.T.contiguous(), elongation_at(gazes, True).T.contiguous(), elongation_at(gazes).T.contiguous()
+def _candidates() -> list[Tensor]:
+    """Gazes (2, n), with the elongation of the pupil and of the limbus and the place of the glints at each."""
+    gazes, eye = torch.cartesian_prod(torch.arange(-80.0, 81, 2), torch.arange(-60.0, 61, 2)), Anatomy()
+    reflections = optics.axis(*gazes.T)[:2].T * (optics.sag(eye) - eye.cornea_radius) / eye.limbus_radius
+    return [each.T.contiguous() for each in (gazes, elongation_at(gazes, True), elongation_at(gazes), reflections)]

@@ -50,6 +50,14 @@ def given(**options: object) -> dict[str, Any]:
     return {name: value for name, value in options.items() if value is not None}
 
 
+def spreads_of(vary: list[str] | None) -> dict[str, str]:
+    """The values of each `--vary NAME=VALUES`."""
+    spreads = {name: values for name, _, values in (text.partition("=") for text in vary or [])}
+    if not all(spreads.values()) or len(spreads) < len(vary or []):
+        raise typer.BadParameter("give each attribute once, as in --vary pupil-ratio=25:65")
+    return spreads
+
+
 @contextmanager
 def checking_usage() -> Iterator[None]:
     """Round the library's own checks of options: what they refuse is wrong usage, not bad input."""

@@ -20,6 +20,7 @@ from limbal.cli.common import (
     recogniser_from,
     resumable,
     show,
+    spreads_of,
 )
 from limbal.cli.generators import FitOption, GeneratorFile, Label, Truncation
 from limbal.editing.attributes import ATTRIBUTES
@@ -58,9 +59,7 @@ def augment(
 
     Example: limbal augment eyes/ -o more/ --per-image 8 --vary pupil-ratio=25:65 --vary gaze=-30:30
     """
-    spreads = {name: values for name, _, values in (text.partition("=") for text in vary or [])}
-    if not all(spreads.values()) or len(spreads) < len(vary or []):
-        raise typer.BadParameter("give each attribute once, as in --vary pupil-ratio=25:65")
+    spreads = spreads_of(vary)
     _check_spreads(spreads)
 
     from limbal import datasets

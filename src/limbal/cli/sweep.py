@@ -17,6 +17,7 @@ from limbal.cli.common import (
     printable,
     resumable,
     show,
+    spreads_of,
 )
 from limbal.cli.matchers import (
     MatcherCommands,
@@ -62,9 +63,7 @@ def sweep(
 
     Example: limbal sweep eyes/ --matcher mine:distance --vary gaze=0:50:10 -o robustness
     """
-    spreads = {name: values for name, _, values in (text.partition("=") for text in vary or [])}
-    if not all(spreads.values()) or len(spreads) < len(vary or []):
-        raise typer.BadParameter("give each attribute once, as in --vary gaze=0:50:10")
+    spreads = spreads_of(vary)
 
     with resumable():
         from limbal.analysis.segmenter import Segmenter

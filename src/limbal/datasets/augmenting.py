@@ -111,7 +111,7 @@ def augment(
     columns = ["path", "subject", "eye", "session", "gaze", *maps, "source", "identity_distance", *asked]
     columns += [f"measured_{name}" for name in [*MEASURES, *(["roll"] if "roll" in variation.settings else [])]]
     columns += [f"applied_{name}" for name in ATTRIBUTES if is_labelled and not ATTRIBUTES[name].saturates]
-    columns += [*ELLIPSES, *LIDS] * ("classes" in maps)
+    columns += [*ELLIPSES, *LIDS] * ("classes" in maps) + ["source_sha256"] * is_labelled
     items = [(source, first) for source in sources for first in range(0, count, SHARE)]
     keys = {source.label: source.entry.key for source in sources}
     with SetFolder(output, settings, columns, FAILURES, ["source", "variant", *asked, "error"], force) as folder:
@@ -188,6 +188,7 @@ class _Task:
                 part.misses.append(row | {"variant": number, "error": str(result)})
             else:
                 row |= _described(entry, result, has_geometry="classes" in self.maps)
+                row["source_sha256"] = entry.source_sha256 or digest[:64]
                 pictures = {column: _picture(column, result, own, note) for column in ("path", *self.maps)}
                 part.add(f"{source.name}_{number:0{len(str(self.count - 1))}}", pictures, note, row)
         return part, digest

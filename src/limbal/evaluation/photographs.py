@@ -1,4 +1,4 @@
-"""Which images come from one photograph: copies by their digests, and variants by their manifest's `source`."""
+"""Which images come from one photograph: copies by their digests, and variants by their manifest's sources."""
 
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Sequence
@@ -20,7 +20,8 @@ from limbal.jobs.progress import tracked
 
 def photographs(sets: Sequence[Sequence[Entry]], places: Iterable[Path]) -> np.ndarray:
     """A number for each image of each set in turn. `places` are the folders or manifests that the sets came from."""
-    sources = {path: source for place in places for path, source in _sources(place).items()}
+    certain = {entry.path for entries in sets for entry in entries if entry.source_sha256}  # A name could mislead.
+    sources = {path: source for place in places for path, source in _sources(place).items() if path not in certain}
     rows = [(row, entry) for entries in sets for row, entry in enumerate(entries, 1)]
     wanted = {(entry.identity, sources[entry.path]) for _, entry in rows if entry.path in sources}
     images, marks = [], []
@@ -47,6 +48,8 @@ def _marks(entry: Entry, row: int, source: str | None, wanted: set) -> Iterator[
     """What an image shares with the others of its photograph."""
     with suppress(FileError):  # It is reported when it is read.
         yield file_digest(entry.path)
+    if entry.source_sha256:
+        yield entry.source_sha256
     if source:
         yield entry.identity, source
     if wanted:  # Sets of variants of the same images have the same rows, so only an original answers to its row.

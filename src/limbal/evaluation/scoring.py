@@ -1,10 +1,8 @@
 """Comparing templates with one of Limbal's matchers, a row at a time, so that the matrix is never in memory."""
 
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
-from joblib import cpu_count
 
 from limbal.evaluation.identification import CandidateLists
 from limbal.evaluation.metrics import FAILED, Curve
@@ -12,6 +10,7 @@ from limbal.evaluation.pairing import Pairing
 from limbal.evaluation.samples import Sample
 from limbal.evaluation.scores import CLOSEST, PAIR, Scores, System, grouped
 from limbal.jobs.progress import tracked
+from limbal.jobs.threads import threaded_map
 from limbal.recognition.matchers import Matcher, likeliest
 
 STEPS = 1_000_000  # distances are cut to six decimals, so that one histogram holds any number of them exactly
@@ -80,10 +79,7 @@ def _distances(
             distances[enrolled[index]] = matcher.distances(probe, references)[0]
         return distances
 
-    with ThreadPoolExecutor(workers or cpu_count()) as threads:
-        batches = (rows[start : start + ROWS_AT_ONCE] for start in range(0, len(rows), ROWS_AT_ONCE))
-        results = (row for batch in batches for row in threads.map(compare, batch))  # or finished rows could pile up
-        yield from tracked(results, "Matching", len(rows))
+    yield from tracked(threaded_map(compare, rows, workers), "Matching", len(rows))
 
 
 class _Tally:

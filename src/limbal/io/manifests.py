@@ -32,6 +32,7 @@ class Entry:
     gaze: float | None = None
     mask: Path | None = None  # the user's own labels
     classes: Path | None = None  # the four of OpenEDS
+    source_sha256: str | None = None  # of the photograph that it is a variant of
 
     @property
     def identity(self) -> tuple[str, str]:
@@ -98,13 +99,14 @@ def _read_folder(folder: Path, pattern: str | None) -> list[Entry]:
 def _read_manifest(source: Path) -> list[Entry]:
     entries = []
     lines: dict[str, int] = {}
-    for line, row in read_table(source, MANIFEST_COLUMNS, ("session", "gaze", "mask", "classes")):
+    for line, row in read_table(source, MANIFEST_COLUMNS, ("session", "gaze", "mask", "classes", "source_sha256")):
         path = _file(source, line, row, "path")
         key = key_in(source.parent, path)
         if (first := lines.setdefault(normpath(path.absolute()), line)) != line:
             raise FileError(f"{source}: line {line}: {key} is already on line {first}")
         mask, classes = (file_in(source, row[name]) if row.get(name) else None for name in ("mask", "classes"))
-        entries.append(replace(_entry(path, key, row, f"{source}: line {line}"), mask=mask, classes=classes))
+        entry = _entry(path, key, row, f"{source}: line {line}")
+        entries.append(replace(entry, mask=mask, classes=classes, source_sha256=row.get("source_sha256") or None))
     _refuse_doubtful_eyes(source, entries)
     return entries
 

@@ -24,7 +24,7 @@ CHANNELS, CELL_ROWS, CELL_ANGLES = 8, 8, 4  # a cell of the strip, in its pixels
 SHIFTS = 8  # each way, of 2.8° each
 NOMINAL_CELLS, FEWEST_CELLS = 600, 70
 USUAL_CHANGE = 0.13  # the least distance between neighbouring cells in a focused image
-VARIANT_HANDICAP = 0.012  # more variants give a stranger more chances
+VARIANT_HANDICAP = 0.012  # more variants give a non-mated pair more chances
 WRAP = 24  # columns; as far as the network sees to each side
 
 

@@ -10,10 +10,10 @@ from limbal.recognition.gabor import CODE_ANGLES
 
 SHIFTS = 16  # each way, of 1.4° each
 STEP = np.float32(360 / CODE_ANGLES)
-NOMINAL_BITS = 8192
-FEWEST_BITS = 1000
+# Daugman's (2007) normalisation by the bits in common. These and the handicap are from benchmarks/recognition.py.
+NOMINAL_BITS, FEWEST_BITS = 8192, 1000
 SECTORS, SLIP = 8, 2  # an elastic search lets each sector slip by this many shifts
-ELASTIC_HANDICAP = 0.052  # how much nearer that freedom brings strangers
+ELASTIC_HANDICAP = 0.052  # how much nearer that freedom brings non-mated pairs
 BLOCK = 4096  # sectors that are counted at a time, so that their tallies stay in the processor's cache
 FEW_PAIRS = 4000  # NumPy compares this many codes in less time than Numba takes to load
 
@@ -33,7 +33,7 @@ def search(probe: np.ndarray, references: np.ndarray, *, plain: bool = False) ->
 def elastic_search(variants: np.ndarray, references: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The same for a probe whose geometry is uncertain, given as several codes (k, 2, angles), the likeliest first.
 
-    Each sector takes whichever variant and slip suit it best. The handicap keeps strangers as far as `search` does.
+    Each sector takes whichever variant and slip suit it best. The handicap keeps the FMR that of `search`.
     """
     rigid = search(variants[0], references)
     distances, rotations = _nearest(variants, references, SECTORS, _elastic)

@@ -17,12 +17,14 @@ from limbal.io.files import read_file
 from limbal.io.weights import load_network, shipped
 from limbal.jobs.batching import run_network
 from limbal.recognition import elastic
-from limbal.recognition.code_network import FOREIGN, TRUSTED, CodeNetwork
+from limbal.recognition.code_network import CODE_BITS, FOREIGN, TRUSTED, CodeNetwork
 from limbal.recognition.gabor import CODE_ANGLES, packed
+from limbal.recognition.thinning import thinned
 from limbal.recognition.thresholds import stricter
 
 NON_MATED = 0.46  # the mean distance of non-mated pairs
 MOST_FOREIGN = 0.5  # the share of the visible iris that a pattern may cover
+FOCUSED = 0.35, 0.13  # in a focused image, the most that a bit correlates with the next row and the next angle but one
 
 
 class LearnedMatcher:
@@ -49,7 +51,8 @@ class LearnedMatcher:
                 "such as a printed contact lens, a watermark or blocky enlargement"
             )
         values = responses[0].flatten(0, 1).numpy()
-        return packed(values > 0, np.abs(values) > TRUSTED)
+        code, trusted = values > 0, np.abs(values) > TRUSTED
+        return packed(code, thinned(trusted, code, _variety(np.sign(values) * trusted)))
 
     def distances(self, probe: np.ndarray, references: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         return elastic.search(probe.reshape(-1, *self.shape), references)
@@ -57,10 +60,17 @@ class LearnedMatcher:
     def fused(self, first: float, second: float, between: float) -> float:
         """One distance for a probe's two to captures of one eye, which lie `between` from each other.
 
-        The two z-scores are added, and scaled by the captures' correlation so that strangers come no nearer.
+        The two z-scores are added, and scaled by the captures' correlation so that non-mated pairs come no nearer.
         """
         correlation = min(max(1 - between / NON_MATED, 0), 1)
         return NON_MATED - (2 * NON_MATED - first - second) / math.sqrt(2 + 2 * correlation)
 
     def threshold(self, gallery_size: int = 1) -> float:
         return stricter(0.40, gallery_size, spread=0.02)
+
+
+def _variety(bits: np.ndarray) -> float:
+    """How much neighbouring bits (64, angles) of ±1 differ, against the least that they do in a focused image."""
+    products = bits[CODE_BITS:] * bits[:-CODE_BITS], bits[:, 2:] * bits[:, :-2]
+    correlations = np.array([each.sum() for each in products]) / (np.count_nonzero(bits) + 1)
+    return float(np.prod((1 - correlations) / (1 - np.array(FOCUSED))))

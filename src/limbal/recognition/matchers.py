@@ -35,7 +35,7 @@ class Matcher(Protocol):
         """
 
     def threshold(self, gallery_size: int = 1) -> float:
-        """Distances below this are matches. A stranger passes it, anywhere in the gallery, under once in 100,000."""
+        """Distances below this are matches. Under one non-mated search of the gallery in 100,000 passes it."""
 
 
 class GaborMatcher:

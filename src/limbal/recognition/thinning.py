@@ -1,8 +1,10 @@
-"""A blurred iris gives long runs of equal features, which agree with a stranger's by chance more often."""
+"""A blurred iris gives long runs of equal features, which agree with another eye's by chance more often."""
 
 from zlib import crc32
 
 import numpy as np
+
+THINNING_POWER = 1.25  # from the blurred rows of benchmarks/poor_images.py
 
 
 def thinned(seen: np.ndarray, features: np.ndarray, variety: float) -> np.ndarray:
@@ -12,4 +14,4 @@ def thinned(seen: np.ndarray, features: np.ndarray, variety: float) -> np.ndarra
     """
     if variety >= 1:
         return seen
-    return seen & (np.random.default_rng(crc32(features.tobytes())).random(seen.shape) < variety**1.25)
+    return seen & (np.random.default_rng(crc32(features.tobytes())).random(seen.shape) < variety**THINNING_POWER)
