@@ -1,4 +1,4 @@
-"""Edits of real images across the stated ranges: are targets met, is the rest held, does the eye still match?
+"""Edits of real images across the stated ranges: are targets met, is the rest left alone, does the eye still match?
 
 python benchmarks/editing.py [--edits 360] [--sheets DIR]
 """
@@ -12,55 +12,65 @@ from pathlib import Path
 
 import cv2
 import numpy as np
-from common import SETS, captures, entries
+from common import ALL_SETS, captures
 
 import limbal
-from limbal.editing.attributes import held
-from limbal.evaluation.traversal.plan import reach
-from limbal.recognition.matchers import likeliest
+from limbal.editing.attributes import reach
 
 KINDS = [["pupil_ratio"], ["pupil_radius"], ["iris_radius"], ["sharpness"], ["eyelid_opening"]]
 KINDS.append(["pupil_ratio", "sharpness"])
+CHECKS = "met", "still match", "far pixels kept", "grain within 2 times", "carried pupil's IoU over 0.9"
 
 
-def draw_targets(rng, start, names):
-    ranges = reach(start) | {
-        "eyelid_opening": (0.6 * start.eyelid_opening, min(1.1 * start.eyelid_opening, 2 * start.iris_radius)),
+def grain(image, where):
+    return np.abs(image - cv2.blur(image.astype(float), (5, 5)))[where].mean() + 0.1
+
+
+def pupil_checks(image, start, result):
+    y, x = np.indices(image.shape)
+    far = np.hypot(x - start.iris_x, y - start.iris_y) > 1.35 * start.iris_radius
+    carried, afresh = result.classes == 3, limbal.segment(result.examination).classes == 3
+    checks = {
+        "far pixels kept": (image == result.image)[far].all(),
+        "carried pupil's IoU over 0.9": (carried & afresh).sum() / (carried | afresh).sum() > 0.9,
     }
-    return {name: rng.uniform(*ranges[name]) for name in names}
+    was = limbal.segment(image).classes == 3
+    is_dark = cv2.dilate(result.image, np.ones((9, 9))) < np.median(image[was]) + 20  # away from glints and the margin
+    old, new = is_dark & was, is_dark & carried & ~was
+    if min(old.sum(), new.sum()) > 50:
+        checks["grain within 2 times"] = 0.5 < grain(result.image, new) / grain(image, old) < 2
+    return checks
 
 
-def threshold(name):
-    """The distance at which one stranger in a thousand matches, on the set's peer list."""
-    listed, matcher = entries(f"{name}-peers"), limbal.Recogniser().matcher
-    codes = np.stack([likeliest(limbal.template(limbal.read_image(entry.path)).features, matcher) for entry in listed])
-    eyes = np.array([str(entry.identity) for entry in listed])
-    distances = [matcher.distances(code, codes[:i][eyes[:i] != eyes[i]])[0] for i, code in enumerate(codes)]
-    return np.quantile(np.concatenate(distances), 1e-3)
+def matches(image, other):
+    try:
+        return limbal.compare(image, other).match
+    except limbal.NoIrisError:
+        return False
 
 
-def edit_one(rng, image, other, names, limit):
+def edit_one(rng, image, other, names):
     start = limbal.measure(image)
-    targets = draw_targets(rng, start, names)
+    targets = {name: rng.uniform(*reach(start)[name]) for name in names}
     began = time.perf_counter()
     try:
-        result = limbal.edit(image, **targets)
+        result = limbal.edit(image, **targets, explain=False)
     except limbal.LimbalError as error:
         print(f"  refused: {error}")
         return {"met": False}, None
     seconds, end = time.perf_counter() - began, limbal.measure(result.image)
     row = {
         "met": all(abs(getattr(end, name) - value) < 1 for name, value in targets.items()),
-        "held": all(abs(getattr(end, name) - getattr(start, name)) < 2 for name in held(names)),
-        "gaze held": max(abs(end.gaze - start.gaze), abs(end.gaze_vertical - start.gaze_vertical)) < 2,
         "seconds": seconds,
         "steps": result.steps,
         "drift": result.identity_distance,
     }
-    if limbal.compare(image, other).distance < limit:
-        row["still match"] = limbal.compare(result.image, other).distance < limit
+    if matches(image, other):
+        row["still match"] = matches(result.image, other)
+    if all(name.startswith("pupil") for name in names):
+        row |= pupil_checks(image, start, result)
     return row, np.hstack(
-        [cv2.resize(picture, (400, 400 * len(image) // image.shape[1])) for picture in (image, result.image)]
+        [cv2.resize(each, (400, 400 * len(image) // image.shape[1])) for each in (image, result.image)]
     )
 
 
@@ -68,9 +78,7 @@ def summarise(label, rows):
     def column(key):
         return [row[key] for row in rows if key in row]
 
-    counts = ", ".join(
-        f"{key} {sum(column(key))}/{len(column(key))}" for key in ("met", "held", "gaze held", "still match")
-    )
+    counts = ", ".join(f"{key} {sum(column(key))}/{len(column(key))}" for key in CHECKS if column(key))
     medians = ", ".join(f"{key} {np.median(column(key)):.3g}" for key in ("seconds", "steps", "drift"))
     print(f"{label:24} {counts}; median {medians}; mean seconds {np.mean(column('seconds')):.3f}")
 
@@ -82,18 +90,22 @@ def main():
     parser.add_argument("--sheets", type=Path, help="a folder for contact sheets, which show real eyes")
     options = parser.parse_args()
     rng, groups = np.random.default_rng(options.seed), defaultdict(list)
-    for name in SETS:
-        eyes, limit, pictures = [paths for paths in captures(name).values() if len(paths) > 1], threshold(name), []
-        for _, names in zip(range(options.edits // len(SETS)), cycle(KINDS)):
+    for name in ALL_SETS:
+        eyes, pictures = [paths for paths in captures(name).values() if len(paths) > 1], []
+        for _, names in zip(range(options.edits // len(ALL_SETS)), cycle(KINDS)):
             pair = rng.choice(eyes[rng.integers(len(eyes))], 2, replace=False)
-            row, picture = edit_one(rng, *map(limbal.read_image, pair), names, limit)
+            try:
+                row, picture = edit_one(rng, *map(limbal.read_image, pair), names)
+            except limbal.NoIrisError as error:
+                print(f"  left out: {error}")
+                continue
             for label in (" + ".join(names), name, "all"):
                 groups[label].append(row)
             pictures += [] if picture is None else [picture]
         if options.sheets:
             sheet = np.vstack([np.hstack(pictures[i : i + 2]) for i in range(0, min(12, len(pictures) - 1), 2)])
             limbal.write_image(options.sheets / f"{name}.png", sheet, note="Edited by Limbal", force=True)
-    for label in [*map(" + ".join, KINDS), *SETS, "all"]:
+    for label in [*map(" + ".join, KINDS), *ALL_SETS, "all"]:
         summarise(label, groups[label])
     print(f"peak memory {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024:.0f} MB")
 

@@ -6,7 +6,7 @@ import torch
 
 from limbal.analysis.lifting import lift
 from limbal.analysis.resampling import to_array, to_tensor
-from limbal.eye.lids import FOLLOWING
+from limbal.eye.lids import following
 from limbal.eye.render import render
 from limbal.eye.scene import Anatomy
 from limbal.eye.sensor import refocus
@@ -33,7 +33,7 @@ def turn(rng, scene, gaze, gaze_vertical, moved):
     """The view at this gaze, because the camera `moved` or the eye turned, with noise and a shallow depth of field."""
     state = replace(scene.state, gaze=gaze, gaze_vertical=gaze_vertical, roll=rng.normal(0, 2))
     camera = replace(scene.camera, noise=rng.uniform(0.002, 0.008), noise_seed=int(rng.integers(2**31)))
-    camera = replace(camera, face=gaze * moved, face_vertical=gaze_vertical * (1 if moved else FOLLOWING))
+    camera = following(replace(camera, face=0.0, face_vertical=0.0), gaze, gaze_vertical, moved)
     image = render(replace(scene, state=state, camera=camera))
     radius = camera.scale * scene.anatomy.limbus_radius
     from_focus = ((torch.arange(camera.width) - camera.x) / radius - rng.uniform(-0.4, 0.4)).abs().clamp(max=1)

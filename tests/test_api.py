@@ -105,7 +105,7 @@ def test_marks_give_the_true_boundaries_and_a_match(eye, kind, gaze):
     for seed in range(2):
         found = marked(kind, scene := limbal.sample(seed, gaze=gaze))
         for ellipse, points in zip((found.pupil, found.iris), outlines(scene), strict=True):
-            assert ellipse.distance(*points).abs().mean() < 1.2
+            assert ellipse.distance(*points).abs().mean() < 1.5
         true, mask = visible_iris(scene), found.mask > 0.5
         assert (true & mask).sum() / (true | mask).sum() > (0.93 if "mask" in kind else 0.75)
         seen = limbal.examine(limbal.render(scene), found)

@@ -93,7 +93,8 @@ def test_the_demo_matches_every_edit_and_its_eye_from_the_side_but_no_stranger(t
     page = (tmp_path / "index.html").read_text()
     results = re.findall(r"Asked for (-?\d+), measured (-?[\d.]+)\.", page)
     assert len(results) == page.count(">Match<") == 12 and "http" not in page.replace("http-equiv", "")[:2000]
-    assert all(abs(int(asked) - float(measured)) <= 1 for asked, measured in results)
+    errors = [abs(int(asked) - float(measured)) for asked, measured in results]
+    assert max(errors[:10]) <= 1 and max(errors[10:]) <= 5  # A gaze is applied exactly, and then estimated.
     own, _, stranger = re.findall(r">(Accepted|Rejected)<", page)
     assert (own, stranger) == ("Accepted", "Rejected")
     assert limbal.measure(limbal.read_image(tmp_path / "sideways.png")).gaze == pytest.approx(50, abs=8)

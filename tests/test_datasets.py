@@ -163,7 +163,7 @@ def test_a_changed_source_has_its_variants_replaced(sources, augmented, tmp_path
     changed, other = data / "007/L/é 1.png", data / "=1+1/L/é 1.png"
     kept = {path: path.stat().st_ino for path in output.glob("*/=1+1/L/*")}
     shutil.copy(other, changed)
-    assert augment(data, output, vary=GRID, masks=True).images == len(kept) == 4
+    assert augment(data, output, vary=GRID, masks=True).images == 4 and len(kept) == 8
     for path in output.glob("images/007/L/*"):
         assert limbal.compare(limbal.read_image(other), limbal.read_image(path)).match
     changed.write_text("not a picture")
@@ -198,7 +198,7 @@ def test_a_job_that_filled_the_disk_carries_on_to_the_same_bytes(sources, augmen
     for whole, job in jobs.items():
         output = tmp_path / whole.name
         with monkeypatch.context() as patch, pytest.raises(limbal.FileError, match="no space"):
-            fill_disk_after(5, patch)
+            fill_disk_after(9, patch)
             job(output)
         first = min(output.glob("images/**/*.png"))
         written = first.stat().st_ino

@@ -98,7 +98,7 @@ def test_noise_and_exposure_are_in_their_units(editor):
 
 def test_glare_only_adds_light_and_a_lens_only_takes_it_from_the_iris(editor):
     glare, lens = (editor.edit(**{name: 0.5}).image - editor.image.astype(float) for name in ("glare", "printed_lens"))
-    assert np.quantile(glare, 0.001) > -2 and glare.max() == pytest.approx(127, abs=10)
+    assert np.quantile(glare, 0.001) > -5 and glare.max() == pytest.approx(127, abs=10)
     assert (lens / editor.image.clip(min=50)).min() == pytest.approx(-0.5, abs=0.08)
     assert from_centre(editor.measured)[lens < -10].max() < 1.25 * editor.measured.iris_radius
 

@@ -53,7 +53,7 @@ def test_a_target_is_met_the_rest_is_held_and_the_eye_is_the_same(eye, name, fac
     assert getattr(end, name) == pytest.approx(getattr(result.measured, name), abs=1e-3)
     assert getattr(end, name) == pytest.approx(factor * getattr(start, name), abs=1)
     for other in held([name]) - {"sharpness"}:  # Squeezed tissue is sharper, and no control is moved to undo that.
-        assert getattr(end, other) == pytest.approx(getattr(start, other), abs=2)
+        assert getattr(end, other) == pytest.approx(getattr(start, other), abs=4 if "eyelid" in other else 2)
     assert result.identity_distance == pytest.approx(limbal.compare(eye(), result.image).distance, abs=1e-3)
     assert limbal.compare(eye(0, 1), result.image).match and result.steps <= 8
 

@@ -60,7 +60,7 @@ def test_fewer_bits_in_common_are_less_evidence_and_a_handful_are_hardly_any():
         shown[1] = np.where(np.arange(256) < bits // 64, np.uint64(2**64 - 1), np.uint64(0))
         return float(elastic.search(shown[None], shown[None])[0][0])
 
-    assert [distance(bits) for bits in (4096, 2048, 512, 64)] == pytest.approx([0, 0.25, 0.4375, 0.492], abs=1e-3)
+    assert [distance(bits) for bits in (4096, 1024, 256, 64)] == pytest.approx([0, 0.25, 0.4375, 0.484], abs=1e-3)
 
 
 def test_a_mate_in_a_long_list_has_the_distance_that_it_has_alone():

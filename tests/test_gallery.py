@@ -13,8 +13,7 @@ import pytest
 import limbal
 from limbal import LimbalError, Recogniser, Template
 from limbal.io.manifests import Entry
-from limbal.recognition import gallery as gallery_module
-from limbal.recognition import gallery_file, hamming, searching
+from limbal.recognition import gallery_file, hamming, recogniser, searching
 from limbal.recognition.gallery import Gallery
 from limbal.recognition.gallery_file import GalleryFile, Identity, Label
 from limbal.recognition.matchers import GaborMatcher
@@ -112,8 +111,8 @@ def test_a_bad_image_is_reported_and_a_second_run_does_only_that(path, data, eye
     assert result.status == 1 and [record["match"] for record in result.records] == [False, True]
 
     limbal.write_image(bad, eye(0, 1), note="", force=True)
-    encoded, read = [], gallery_module.read_source
-    monkeypatch.setattr(gallery_module, "read_source", lambda file: encoded.append(file) or read(file))
+    encoded, read = [], recogniser.read_source
+    monkeypatch.setattr(recogniser, "read_source", lambda file: encoded.append(file) or read(file))
     result = limbal_command("enroll", path, data.rename(data.with_name("moved")))
     assert result.status == 0 and result.out.startswith("1 enrolled, 3 already there")
     assert [file.name for file in encoded] == ["2.png"]

@@ -74,11 +74,14 @@ def test_a_rotation_is_resolved_between_the_shifts_of_the_code(eye, angle):
     assert limbal.compare(eye(), rolled(eye(), angle)).rotation == pytest.approx(angle, abs=0.3)
 
 
-@pytest.mark.parametrize(("turns", "reason"), [(1, "on its side"), (2, "upside down"), (3, "on its side")])
-def test_a_frame_that_is_not_upright_is_refused_with_the_reason(eye, turns, reason):
-    for seed in range(3):
-        with pytest.raises(limbal.NoIrisError, match=reason):
+@pytest.mark.parametrize("seed", range(3))
+def test_a_frame_on_its_side_is_refused_and_one_upside_down_is_measured(eye, seed):
+    for turns in (1, 3):
+        with pytest.raises(limbal.NoIrisError, match="on its side"):
             limbal.measure(np.rot90(eye(seed), turns))
+    upright, inverted = (limbal.measure(np.rot90(eye(seed), turns)) for turns in (0, 2))
+    assert inverted.iris_radius == pytest.approx(upright.iris_radius, rel=0.03)
+    assert inverted.pupil_radius == pytest.approx(upright.pupil_radius, abs=1)
 
 
 @pytest.mark.parametrize(("across", "down"), [(1.1, 1), (1, 1.1)])

@@ -62,10 +62,10 @@ def test_an_evaluation_shows_its_plots_and_rates(eye, tmp_path):
 def test_disagreement_lies_where_the_first_code_was_changed_whatever_the_roll():
     first = random_code(0)
     second = np.roll(first, 9, -1)
-    first[0, 100:110] ^= np.uint64(0b11 << 24)  # the second band's filter next to the pupil
+    first[0, 100:110] ^= np.uint64(0b11 << 24)
     differing, both = pictures.disagreement(first, second)
     rows, columns = differing.nonzero()
-    assert both.all() and set(columns) == set(range(100, 110)) and len(rows) == 20 and rows.max() < 6
+    assert both.all() and set(columns) == set(range(100, 110)) and len(rows) == 20 and set(rows) == {24, 25}
 
 
 @pytest.mark.parametrize("variants_first", [False, True])

@@ -9,6 +9,7 @@ import limbal
 from limbal import FileError, Gallery, LimbalError, Recogniser, Segmenter, Template
 from limbal.io.manifests import Entry
 from limbal.io.weights import load_weights, save_weights, shipped
+from limbal.jobs.journal import settings_in
 from limbal.recognition import generations
 from limbal.recognition.matchers import GaborMatcher, matcher_named
 from limbal.recognition.unwrapping import circular, elliptical, unwrapper_name
@@ -179,5 +180,5 @@ def test_an_earlier_generation_of_shipped_weights_is_found(run, tmp_path, monkey
 
 def test_generate_encodes_as_the_gallery_to_avoid_does(run, eye):
     Gallery("g", Recogniser(matcher_named("gabor"), unwrap=circular), create=True).enroll(eye(0), "ann")
-    (record,) = run("generate -o set --identities 1 --samples 1 --no-gate --workers 1 --avoid g --json").records
-    assert record["skipped"] == 1
+    assert run("generate -o set --identities 1 --samples 1 --no-gate --workers 1 --avoid g").status == 0
+    assert (settings_in("set")["matcher"], settings_in("set")["unwrapper"]) == ("gabor-1", "circular")

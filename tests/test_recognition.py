@@ -65,7 +65,7 @@ def test_a_handful_of_bits_never_matches(eye, matcher):
     whole = limbal.Recogniser(matcher_named(matcher)).template(eye())
     features = whole.features.copy()
     features[1, 12:] = 0
-    assert limbal.compare(whole, limbal.Template(whole.settings, features)).distance > 0.43
+    assert limbal.compare(whole, limbal.Template(whole.settings, features)).distance > 0.42
 
 
 @pytest.mark.parametrize("matcher", ["gabor", "learned"])

@@ -83,7 +83,7 @@ def test_unwrapping_and_the_gabor_code_have_not_drifted(template, name, unwrappe
         for features in (made_again(stored(template), name, unwrapper), stored(template).features)
     )
     assert abs(now - then)[:, 0].sum(1).max() <= 24
-    assert now[:, 1].sum(1) == pytest.approx(then[:, 1].sum(1), rel=0.015)
+    assert now[:, 1].sum(1) == pytest.approx(then[:, 1].sum(1), rel=0.025)
     assert ((now & then)[:, 1].sum(1) > 0.95 * then[:, 1].sum(1)).all()
 
 

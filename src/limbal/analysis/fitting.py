@@ -1,6 +1,5 @@
 """From the network's maps of one crop to ellipses and eyelid curves, differentiably."""
 
-import math
 
 import torch
 import torch.nn.functional as F
@@ -14,8 +13,9 @@ from limbal.eye.layer import Layer, look_up
 from limbal.eye.lids import smoothstep
 
 RAYS = 64
-STIFFNESS = 3.0
-FLOOR = 0.1
+# From benchmarks/recognition.py and benchmarks/gaze.py:
+STIFFNESS = 3.0  # with which a limbus is held to the shape that its gaze gives
+HIDDEN_WEIGHT = 0.1  # of a boundary's points that the network inferred, against those that it saw
 
 
 def fit_segmentation(maps: Layer, regressed: Tensor, shape: tuple[int, int]) -> Segmentation:
@@ -33,12 +33,10 @@ def fit_segmentation(maps: Layer, regressed: Tensor, shape: tuple[int, int]) -> 
     return Segmentation(placed(pupil), placed(iris), _eyelids(maps, placed(iris)), clutter, gaze, shape, confidence)
 
 
-def roll_of(maps: Tensor) -> float:
-    """About how far the lids are rolled from upright, from 0° to 180°, or 0 if a crop shows too little of them."""
+def uprightness(maps: Tensor) -> float:
+    """How much of a crop the lids cover from above and below. About 0.3, or near 0 if they come from the sides."""
     upper_less_lower = (maps[Channel.ABOVE_LOWER_LID] - maps[Channel.BELOW_UPPER_LID]).detach()
-    steps = torch.linspace(1, -1, CROP_SIZE)
-    aside, up = float(upper_less_lower.mean(0) @ steps), float(upper_less_lower.mean(1) @ steps)
-    return abs(math.degrees(math.atan2(aside, up))) * (math.hypot(aside, up) > 0.1 * CROP_SIZE)
+    return float(upper_less_lower.mean(1) @ torch.linspace(1, -1, CROP_SIZE)) / CROP_SIZE
 
 
 def _boundaries(maps: Tensor, opening: Tensor, regressed: Tensor) -> tuple[Ellipse, Ellipse, Tensor]:
@@ -64,7 +62,9 @@ def _edge(disc: Tensor, unhidden: Tensor) -> tuple[Tensor, Tensor]:
     x, y = centre.view(2, 1, 1) + rays[..., None] * (steps[: CROP_SIZE // 2] + 0.5)
     along = look_up(disc, x, y, "bilinear")
     edge = centre[:, None] + rays * (1.1 * along - 0.05).clamp(0, 1).sum(1)
-    return edge, (1 - FLOOR) * look_up(unhidden, edge[0, :, None], edge[1, :, None], "bilinear")[:, 0] + FLOOR
+    return edge, (1 - HIDDEN_WEIGHT) * look_up(unhidden, edge[0, :, None], edge[1, :, None], "bilinear")[
+        :, 0
+    ] + HIDDEN_WEIGHT
 
 
 def _dice(disc: Tensor, ellipse: Ellipse) -> float:

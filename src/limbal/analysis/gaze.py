@@ -10,14 +10,14 @@ from limbal.analysis.shapes import Ellipse
 from limbal.eye import optics
 from limbal.eye.scene import Anatomy
 
-# The error scale of each gaze cue. Real pupils and irises are not quite round.
-NETWORK_ERROR = 5.0  # degrees
-PUPIL_ERROR, LIMBUS_ERROR = 0.025, 0.04  # in elongation
-GLINT_ERROR = 0.045  # in iris radii
+# The error scale of each gaze cue, from benchmarks/gaze.py. Real pupils and irises are not quite round.
+NETWORK_ERROR = 4.5  # degrees
+PUPIL_ERROR, LIMBUS_ERROR = 0.035, 0.07  # in elongation
+GLINT_ERROR = 0.03  # in iris radii
 LAMPS_LEVEL = torch.tensor([[1.0], [0.3]])  # Lamps lie evenly to each side of a camera, but often below it.
 USUAL_PUPIL = torch.tensor([-0.02, 0.0])  # the elongation of real frontal pupils, which are a little taller than wide
 NEARLY_FRONTAL = 14.0  # degrees, within which refraction does not matter to a match
-UNSURE = 5.0  # degrees; a smaller angle is more likely noise than gaze, and is drawn towards 0
+UNSURE = 2.5  # degrees; a smaller angle is more likely noise than gaze, and is drawn towards 0
 
 
 class Glints(NamedTuple):
@@ -43,11 +43,13 @@ def refine_gaze(regressed: Tensor, pupil: Ellipse, limbus: Ellipse, pupil_seen: 
     An ellipse looks the same from two mirror directions, so only the gazes near the likeliest are averaged.
     """
     gazes, pupils, limbuses, reflections = _candidates()
+    # Far aside the network, which has seen no eye past 65°, falls short. Sooner than that, glints slide off the cornea.
+    saturation, sliding = 1 + (off_axis(regressed) - torch.tensor([42, 15])).relu() / 3
     misfit = (
-        student_t_nll(gazes, regressed, NETWORK_ERROR)
+        student_t_nll(gazes, regressed, NETWORK_ERROR * saturation)
         + student_t_nll(pupils, pupil.elongation - USUAL_PUPIL, PUPIL_ERROR / pupil_seen)
-        + student_t_nll(limbuses, limbus.elongation, LIMBUS_ERROR)
-        + student_t_nll(reflections * LAMPS_LEVEL, glints.centre * LAMPS_LEVEL[:, 0], glints.error)
+        + student_t_nll(limbuses, limbus.elongation, LIMBUS_ERROR * saturation)
+        + student_t_nll(reflections * LAMPS_LEVEL, glints.centre * LAMPS_LEVEL[:, 0], glints.error * sliding)
     )
     from_likeliest = (gazes - gazes[:, misfit.argmin(), None]).square().sum(0)
     gaze = gazes @ (-misfit - (from_likeliest / 20**2) ** 2).softmax(0)

@@ -13,7 +13,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from limbal.analysis.fitting import fit_segmentation, roll_of
+from limbal.analysis.fitting import fit_segmentation, uprightness
 from limbal.analysis.network import CROP_REACH, CROP_SIZE, Channel, fold_batch_norm, load_cascade
 from limbal.analysis.resampling import view
 from limbal.analysis.segmentation import Segmentation
@@ -28,11 +28,9 @@ SEARCH_SIZES = (128, 256, 64, 512)  # of the frame's longer side, in the order t
 SMALLEST_RADIUS = 16.0  # pixels
 MOST_CANDIDATES = 6  # at each size
 OPENING_REACH = 3.6  # iris radii, from its centre to the far corner of a turned eye
-MOST_ROLL = 70.0  # degrees
-# Confidences. The thorough network starts to count below the first, and alone counts below the second.
-EASY, HARD = 0.975, 0.965
-LEAST_CONFIDENCE = 0.8
-MIRROR = True
+UPRIGHT = 0.2  # the `uprightness` below which the eye may be on its side
+# Confidences, from benchmarks/recognition.py: below the first a crop gets a second look, and the second is needed.
+EASY, LEAST_CONFIDENCE = 0.96, 0.8
 
 
 class Circle(NamedTuple):
@@ -44,6 +42,10 @@ class Circle(NamedTuple):
     def round(cls, found: Segmentation) -> "Circle":
         x, y = found.iris.centre.tolist()
         return cls(x, y, found.iris.radius.item())
+
+
+class _SidewaysError(NoIrisError):
+    """It ends the search, since the eye has been found."""
 
 
 class SegmenterLike(Protocol):
@@ -84,6 +86,8 @@ class Segmenter:
                 try:
                     if _is_new(guess, eyes) and _is_new(Circle.round(found := self._segment(image, guess)), eyes):
                         eyes.append(found)
+                except _SidewaysError:
+                    raise
                 except NoIrisError as error:
                     refusal = error
             if eyes:
@@ -106,15 +110,18 @@ class Segmenter:
         networks = list(self.networks.values())
         found, maps = _settle(networks[0], image, guess)
         if found.confidence < EASY:
-            found, maps = _settle(networks[-1], image, Circle.round(found) if found.confidence > 0.6 else guess, MIRROR)
+            found, maps = _settle(networks[-1], image, Circle.round(found) if found.confidence > 0.6 else guess, True)
         if found.confidence < LEAST_CONFIDENCE:
             raise NoIrisError.because("no clear pupil and limbus can be made out")
         if (radius := found.iris.radius.item()) < SMALLEST_RADIUS:
             raise NoIrisError.because(
                 f"its radius is {radius:.0f} pixels, and at least {SMALLEST_RADIUS:.0f} are needed"
             )
-        if (roll := roll_of(maps.pixels)) > MOST_ROLL:
-            raise NoIrisError.because(f"the eye is {'upside down' if roll > 135 else 'on its side'}; turn the image")
+        if (upright := uprightness(maps.pixels)) < UPRIGHT:
+            x, y, _ = Circle.round(found)
+            turned, maps = _look(networks[-1], image.T, Circle(y, x, radius), mirror=False)
+            if turned.confidence > found.confidence and uprightness(maps.pixels) > max(0.8 * UPRIGHT, 1.5 * upright):
+                raise _SidewaysError.because("the eye is on its side; turn the image")
         return found
 
 

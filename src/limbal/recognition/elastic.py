@@ -13,7 +13,7 @@ from limbal.recognition.hamming import STEP, checked, counter
 SHIFTS = 34  # each way, of 1.4° each
 SECTORS, SLIP = 8, 2  # each sector slips by up to this many shifts, and by one row
 NOMINAL_BITS = 4096  # more earn no more evidence, so that the distance is then the plain Hamming distance
-BITS_PER_EVIDENCE = 64  # the fewest, so that a handful of bits never make a match, however well they agree
+BITS_PER_EVIDENCE = 32  # the fewest, so that a handful of bits never make a match, however well they agree
 SHORTLIST, SHORTLIST_SHARE = 512, 20  # at least so many references, or one in so many, are matched elastically
 # From benchmarks/recognition.py, in units of evidence:
 SLIP_HANDICAP = 1.0  # for each root of a sector's bits

@@ -22,7 +22,9 @@ from limbal.recognition.gabor import CODE_ANGLES, packed
 from limbal.recognition.thinning import thinned
 from limbal.recognition.thresholds import stricter
 
-NON_MATED = 0.46  # the mean distance of non-mated pairs
+# From benchmarks/recognition.py and benchmarks/poor_images.py:
+THRESHOLD, SPREAD = 0.408, 0.017  # for one pair, and the Gaussian that fits the tail beyond it
+NON_MATED = 0.457  # the mean distance of non-mated pairs
 MOST_FOREIGN = 0.5  # the share of the visible iris that a pattern may cover
 FOCUSED = 0.35, 0.13  # in a focused image, the most that a bit correlates with the next row and the next angle but one
 
@@ -66,7 +68,7 @@ class LearnedMatcher:
         return NON_MATED - (2 * NON_MATED - first - second) / math.sqrt(2 + 2 * correlation)
 
     def threshold(self, gallery_size: int = 1) -> float:
-        return stricter(0.40, gallery_size, spread=0.02)
+        return stricter(THRESHOLD, gallery_size, SPREAD)
 
 
 def _variety(bits: np.ndarray) -> float:

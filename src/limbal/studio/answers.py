@@ -28,8 +28,10 @@ STEPS = 10  # after which a slider gives up
 
 def sliders() -> list[tuple[str, str, str, float]]:
     """Each attribute's name, label, unit and step."""
+    labels = {name: name.replace("_", " ").capitalize() for name in ATTRIBUTES}
+    labels |= {"gaze": "Gaze, to the right", "gaze_vertical": "Gaze, upwards"}
     units = {name: each.unit if each.unit in ("", "°", "%") else f" {each.unit}" for name, each in ATTRIBUTES.items()}
-    return [(name, name.replace("_", " ").capitalize(), unit, 1 / _per_unit(name)) for name, unit in units.items()]
+    return [(name, labels[name], unit, 1 / _per_unit(name)) for name, unit in units.items()]
 
 
 def _per_unit(name: str) -> int:

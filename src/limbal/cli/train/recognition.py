@@ -17,6 +17,7 @@ def segmenter(
         Path | None, typer.Option(help="Weights to carry on from. [default: with --data, the shipped ones]")
     ] = None,
     steps: Annotated[int | None, typer.Option(min=1, help="[default: 20000, or 1000 with --data]")] = None,
+    large: Annotated[bool, typer.Option("--large", help="Also train a larger network, for a second look.")] = False,
     batch_size: BatchSize = 16,
     seed: Seed = 0,
     device: Device = "cpu",
@@ -27,6 +28,8 @@ def segmenter(
 
     Example: limbal train segmenter -o segmenter.safetensors
     """
+    if large and data:
+        raise typer.BadParameter("--large does not go with --data")
     from limbal.io.outputs import check_outputs
     from limbal.recognition.generations import generation
     from limbal.training.fine_tuning import FineTuningRecipe
@@ -40,8 +43,10 @@ def segmenter(
         start = start or generation("segmenter", str(settings.get("start")))
         recipe = FineTuningRecipe(data, steps or 1000, batch_size, seed, start)
     else:
-        is_small = "0.maps.bias" in tensors or "0.small.maps.bias" in tensors
-        recipe = SegmenterRecipe(steps or 20_000, batch_size, seed, ["small"] if is_small else ["medium"], start)
+        designs = ["small" if "0.maps.bias" in tensors or "0.small.maps.bias" in tensors else "medium"] + [
+            "large"
+        ] * large
+        recipe = SegmenterRecipe(steps or 20_000, batch_size, seed, designs, start)
     with derived_from([data, start]):
         run(recipe, output, device, bfloat16, force)
 
