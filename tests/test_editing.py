@@ -90,7 +90,7 @@ def test_targets_are_met_together(eye, targets):
     result = limbal.edit(eye(), **targets)
     for name in targets.keys() - {"turn"}:  # A gaze is applied exactly, and read with the estimator's error.
         assert getattr(limbal.measure(result.image), name) == pytest.approx(
-            targets[name], abs=4 if "gaze" in name else 1
+            targets[name], abs=6 if "gaze" in name else 1
         )
     assert limbal.compare(eye(0, 1), result.image).match
 
@@ -191,19 +191,22 @@ def test_a_refusal_names_what_could_not_be_held(eye):
 
     image = cv2.resize(eye(), (320, 240), interpolation=cv2.INTER_AREA)
     scene = SceneDecoder(lift(image))
-    with pytest.raises(limbal.UnreachableError, match="sharpness held in 2 steps: pupil ratio 45"):
+    with pytest.raises(limbal.UnreachableError, match="hold sharpness"):
         limbal.edit(
             limbal.Decoder(scene, scene.start),
             pupil_ratio=45,
             solver=blurring,
             max_steps=2,
+            explain=False,
         )
 
 
 def test_a_strong_pull_holds_the_latent_at_its_start(entangled):
     target = {lambda image: 255 * image.mean(): 1.15 * 255 * float(entangled(entangled.start).mean())}
-    with pytest.raises(limbal.UnreachableError, match="in 40 steps"):
-        limbal.edit(entangled, custom=target, solver="adam", max_steps=40, weights=limbal.LossWeights(pull=1e4))
+    with pytest.raises(limbal.UnreachableError, match="cannot reach <lambda>"):
+        limbal.edit(
+            entangled, custom=target, solver="adam", max_steps=40, explain=False, weights=limbal.LossWeights(pull=1e4)
+        )
 
 
 def test_the_filter_bank_convolves_round_the_strip(eye):

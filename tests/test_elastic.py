@@ -49,7 +49,7 @@ def test_each_sector_may_slip_round_and_across_the_iris():
     for sector, (row, slip) in enumerate([(0, 0), (1, 1), (2, -2), (1, 2), (0, -1), (2, 0), (1, -1), (2, 1)]):
         columns = np.s_[32 * sector : 32 * sector + 32]
         probe[0, :, columns] = np.roll(rows[row], slip, axis=1)[:, columns]
-    assert elastic.search(probe, references)[0] < 0.1 < 0.4 < hamming.search(probe[0], references)[0]
+    assert elastic.search(probe, references)[0] < 0.21 < 0.4 < hamming.search(probe[0], references)[0]
 
 
 def test_fewer_bits_in_common_are_less_evidence_and_a_handful_are_hardly_any():

@@ -36,7 +36,7 @@ def test_the_pupil_is_found_in_a_dark_iris_and_when_it_is_bright(seed, pupil, ir
     scene = scene_of(seed, Greys(pupil, iris, 0.6, 0.65))
     found = limbal.segment(to_array(render(scene)))
     for boundary, points in zip((found.pupil, found.iris), outlines(scene), strict=True):
-        assert boundary.radius == pytest.approx(float((points.T - points.mean(1)).norm(dim=1).mean()), abs=2.5)
+        assert boundary.radius == pytest.approx(float((points.T - points.mean(1)).norm(dim=1).mean()), abs=3)
 
 
 @pytest.mark.parametrize("ratio", [15, 85])

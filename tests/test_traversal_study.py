@@ -80,7 +80,7 @@ def test_a_miss_is_judged_by_its_last_image(eye, tmp_path, monkeypatch, identity
     outcome = attempts(Request(0, "Z", identity_loss, "pupil_ratio", "up", 1, 40, 90, "last.png"))
     assert np.array_equal(limbal.read_image(tmp_path / "last.png"), eye(1)) and outcome.steps == 2
     assert outcome.reached == pytest.approx(limbal.measure(eye(1)).pupil_ratio, abs=0.01)
-    assert outcome.gabor_distance == pytest.approx(limbal.compare(eye(0), eye(1)).distance, abs=0.002)
+    assert outcome.learned_distance == pytest.approx(limbal.compare(eye(0), eye(1)).distance, abs=0.002)
     assert not (outcome.met or outcome.solved or outcome.learned_match or outcome.gabor_match)
 
     good = replace(outcome, met=True, learned_match=True, pupil_after=outcome.pupil_before + 10)

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from limbal.analysis.destriping import destriped
-from limbal.analysis.gaze import off_axis
+from limbal.analysis.gaze import angle_by_pupil, off_axis
 from limbal.analysis.inputs import ImageLike, naming_file
 from limbal.analysis.resampling import to_tensor
 from limbal.analysis.segmentation import Segmentation
@@ -76,7 +76,9 @@ def examine_found(image: Tensor, found: Segmentation) -> Examination:
     """The same for an image that is already segmented."""
     if not 0.05 < float(found.pupil_radius / found.iris.radius) < 0.92:
         raise NoIrisError.because("there is no ring of iris round the pupil")
-    if (angle := float(off_axis(found.gaze))) > WIDEST_GAZE:
+    if (angle := float(off_axis(found.gaze))) > WIDEST_GAZE - 15:  # There the estimate falls short.
+        angle = max(angle, angle_by_pupil(found.pupil))
+    if angle > WIDEST_GAZE:
         raise NoIrisError.because(f"the eye is turned about {angle:.0f}°, and the limit is {WIDEST_GAZE}°")
     original, image = image, destriped(image, found)
     strip = unwrap(image, found)

@@ -1,6 +1,5 @@
 """From the network's maps of one crop to ellipses and eyelid curves, differentiably."""
 
-
 import torch
 import torch.nn.functional as F
 from torch import Tensor

@@ -62,6 +62,12 @@ def off_axis(gaze: Tensor) -> Tensor:
     return torch.atan2((across**2 + down**2 + 1e-12).sqrt(), -back).rad2deg()
 
 
+def angle_by_pupil(pupil: Ellipse) -> float:
+    """The whole angle, in degrees, that a round pupil would need to look this narrow."""
+    minor, major = torch.linalg.eigvalsh(pupil.stretch.detach())
+    return float((torch.div(*optics.apparent_pupil(torch.arange(90.0))) - minor / major).abs().argmin())
+
+
 def elongation_at(gaze: Tensor, refracted: bool = False) -> Tensor:
     """The `Ellipse.elongation` (..., 2) of the limbus, or the `refracted` pupil, at this gaze (..., 2)."""
     x, y, _ = optics.axis(gaze[..., 0], gaze[..., 1])

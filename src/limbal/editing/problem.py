@@ -42,7 +42,8 @@ class Goal:
         return max(current * (1 - current / 100), 1e-4) if self.saturates else 1.0
 
     def aim(self, current: float) -> float:
-        slack = self.tolerance / 2 if self.held else 0.0
+        """A held value that has missed its goal is taken all the way back, and a lesser drift only to the slack."""
+        slack = self.tolerance / 2 if self.held and self.excess(current) < 1 else 0.0
         return min(max(current, self.value - slack), self.value + slack)
 
     def excess(self, current: float) -> float:

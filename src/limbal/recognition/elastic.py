@@ -19,6 +19,7 @@ SHORTLIST, SHORTLIST_SHARE = 512, 20  # at least so many references, or one in s
 SLIP_HANDICAP = 1.0  # for each root of a sector's bits
 ELASTIC_HANDICAP = 2.8  # the rest of what slipping gains a non-mated pair
 VARIANT_HANDICAP = 1.0  # what it gains from a choice among k variants, over ln k
+CERTAIN = 32.0  # evidence beyond which slips count for little, so that a near copy keeps its Hamming distance
 RIGID_BLOCK, ELASTIC_BLOCK = 2048, 48  # references whose tallies stay in the processor's cache
 
 _EVERY = np.arange(-SHIFTS, SHIFTS + 1)
@@ -66,7 +67,8 @@ def _elastic(seen: np.ndarray, surplus: np.ndarray, handicap: float) -> tuple[np
         np.maximum(surplus[..., 1:], surplus[..., :-1], out=surplus[..., 1:])
         np.maximum(surplus[..., :-1], surplus[..., 1:], out=surplus[..., :-1])
     elastic = _evidence(seen.sum(1), (surplus - SLIP_HANDICAP * np.sqrt(seen)).sum(1))
-    return np.maximum(rigid.max(1), elastic.max(1) - ELASTIC_HANDICAP - handicap), shifts
+    best = elastic.max(1) - ELASTIC_HANDICAP - handicap
+    return np.maximum(rigid.max(1), np.minimum(best, CERTAIN + (best - CERTAIN) / 4)), shifts
 
 
 def _evidence(seen: np.ndarray, surplus: np.ndarray) -> np.ndarray:

@@ -230,7 +230,7 @@ class GalleryFile:
                 raise FileError(f"{self.path}: not a Limbal gallery")
         try:
             uri = existing_database(self.path.absolute())
-            with closing(sqlite3.connect(uri, PATIENCE, isolation_level=None, uri=True)) as database:
+            with closing(sqlite3.connect(uri, timeout=PATIENCE, isolation_level=None, uri=True)) as database:
                 database.create_function("canonical", 1, canonical, deterministic=True)
                 database.execute("PRAGMA secure_delete = ON")
                 yield database

@@ -25,7 +25,7 @@ from limbal.recognition.thresholds import stricter
 # From benchmarks/recognition.py and benchmarks/poor_images.py:
 THRESHOLD, SPREAD = 0.408, 0.017  # for one pair, and the Gaussian that fits the tail beyond it
 NON_MATED = 0.457  # the mean distance of non-mated pairs
-MOST_FOREIGN = 0.5  # the share of the visible iris that a pattern may cover
+MOST_FOREIGN = 0.65  # the share of the visible iris that a pattern may cover
 FOCUSED = 0.35, 0.13  # in a focused image, the most that a bit correlates with the next row and the next angle but one
 
 
