@@ -1,6 +1,6 @@
 """Real images made worse, or given one pattern to share: are they still matched, and do strangers stay apart?
 
-python benchmarks/poor_images.py [--matcher gabor]
+python benchmarks/poor_images.py [--matcher gabor] [--only NAME...]
 """
 
 import argparse
@@ -54,14 +54,16 @@ SPOILS = small, blurred, very_blurred, overexposed, dark_and_noisy, half_out_of_
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--matcher", default="learned")
-    rng, recogniser = np.random.default_rng(0), limbal.Recogniser(matcher_named(parser.parse_args().matcher))
+    parser.add_argument("--only", nargs="+", help="the names of some ways to spoil them")
+    options = parser.parse_args()
+    rng, recogniser = np.random.default_rng(0), limbal.Recogniser(matcher_named(options.matcher))
     matcher, threshold = recogniser.matcher, recogniser.matcher.threshold()
     listed = [(name, entry) for name in SETS for entry in entries(f"{name}-peers")]
     images = [limbal.read_image(entry.path) for _, entry in listed]
     eyes = np.unique([str((name, entry.identity)) for name, entry in listed], return_inverse=True)[1]
     clean = np.stack([likeliest(recogniser.template(image).features, matcher) for image in images])
     probes = {index: limbal.measure(images[index]) for index in range(0, len(images), 3)}
-    for spoil in (*SPOILS, *PATTERNS):
+    for spoil in (each for each in (*SPOILS, *PATTERNS) if not options.only or each.__name__ in options.only):
         made = {}
         for index, at in probes.items():
             try:

@@ -26,6 +26,7 @@ from limbal.recognition.thresholds import stricter
 THRESHOLD, SPREAD = 0.408, 0.017  # for one pair, and the Gaussian that fits the tail beyond it
 NON_MATED = 0.457  # the mean distance of non-mated pairs
 MOST_FOREIGN = 0.65  # the share of the visible iris that a pattern may cover
+SUSPICION = 3.0  # logits for each share of it that is covered: a pattern that shows in places lies faintly elsewhere
 FOCUSED = 0.35, 0.13  # in a focused image, the most that a bit correlates with the next row and the next angle but one
 
 
@@ -52,7 +53,8 @@ class LearnedMatcher:
                 f"{share:.0%} of the iris lies under a pattern that is not its own, "
                 "such as a printed contact lens, a watermark or blocky enlargement"
             )
-        values = responses[0].flatten(0, 1).numpy()
+        is_own = (foreign[0] < FOREIGN - SUSPICION * share).repeat_interleave(2, dim=1)
+        values = (responses[0] * is_own[:, None]).flatten(0, 1).numpy()
         code, trusted = values > 0, np.abs(values) > TRUSTED
         return packed(code, thinned(trusted, code, _variety(np.sign(values) * trusted)))
 
