@@ -26,7 +26,7 @@ from limbal.recognition.thresholds import stricter
 THRESHOLD, SPREAD = 0.408, 0.017  # for one pair, and the Gaussian that fits the tail beyond it
 NON_MATED = 0.457  # the mean distance of non-mated pairs
 MOST_FOREIGN = 0.65  # the share of the visible iris that a pattern may cover
-SUSPICION = 3.0  # logits for each share of it that is covered: a pattern that shows in places lies faintly elsewhere
+SUSPICION = 1.5  # logits for each share of it that is covered: a pattern that shows in places lies faintly elsewhere
 FOCUSED = 0.35, 0.13  # in a focused image, the most that a bit correlates with the next row and the next angle but one
 
 
