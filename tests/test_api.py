@@ -157,7 +157,8 @@ def test_idle_threads_sleep_and_the_users_settings_stay():
     program = """
 import os, resource, torch
 torch.set_num_threads(2)
-import limbal
+import limbal, limbal.jobs.threads
+limbal.jobs.threads._is_busy = lambda: True
 before = dict(os.environ)
 limbal.measure(limbal.render(limbal.sample(0)))
 assert torch.get_num_threads() == 2 and not {name for name in os.environ.keys() - before.keys() if "OMP" in name}

@@ -6,8 +6,10 @@ import sys
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from functools import cache
 from itertools import islice
+from pathlib import Path
 from typing import TypeVar
 
 import torch
@@ -30,13 +32,20 @@ def threaded_map(
 
 
 def stop_spinning() -> None:
-    """Let PyTorch's threads sleep while they wait for one another, unless the user has chosen how they wait.
+    """Once the machine is busy, let PyTorch's threads sleep while they wait, unless the user has chosen how they do.
 
     GNU OpenMP's spin for milliseconds, which on a busy machine keeps the core from the very thread that they await.
     """
     is_chosen = "OMP_WAIT_POLICY" in os.environ or "GOMP_SPINCOUNT" in os.environ
-    if sys.platform == "linux" and torch.get_num_threads() > 1 and not is_chosen:
+    if sys.platform == "linux" and torch.get_num_threads() > 1 and not is_chosen and _is_busy():
         _oversubscribe()
+
+
+def _is_busy() -> bool:
+    """Whether more threads want to run just now than this process has cores."""
+    with suppress(OSError):
+        return int(Path("/proc/loadavg").read_text().split()[3].partition("/")[0]) > len(os.sched_getaffinity(0))
+    return False
 
 
 @cache
