@@ -35,8 +35,10 @@ def pupil_checks(image, start, result):
         "carried pupil's IoU over 0.9": (carried & afresh).sum() / (carried | afresh).sum() > 0.9,
     }
     was = limbal.segment(image).classes == 3
-    is_dark = cv2.dilate(result.image, np.ones((9, 9))) < np.median(image[was]) + 20  # away from glints and the margin
-    old, new = is_dark & was, is_dark & carried & ~was
+    old, new = (  # away from glints and from each image's own margin
+        where & (cv2.dilate(each, np.ones((9, 9))) < np.median(image[was]) + 20)
+        for each, where in ((image, was), (result.image, carried & ~was))
+    )
     if min(old.sum(), new.sum()) > 50:
         checks["grain within 2 times"] = 0.5 < grain(result.image, new) / grain(image, old) < 2
     return checks

@@ -63,10 +63,11 @@ def test_fewer_bits_in_common_are_less_evidence_and_a_handful_are_hardly_any():
     assert [distance(bits) for bits in (4096, 1024, 256, 64)] == pytest.approx([0, 0.25, 0.4375, 0.484], abs=1e-3)
 
 
-def test_a_mate_in_a_long_list_has_the_distance_that_it_has_alone():
+@pytest.mark.parametrize("shift", [-34, 10, 32])
+def test_a_mate_in_a_long_list_has_the_distance_that_it_has_alone(shift):
     rng = np.random.default_rng(0)
-    references = random_codes(rng, 3 * elastic.SHORTLIST)
-    probe = np.roll(with_flips(rng, references[700], 0.3), 10, axis=1)[None]
+    references = random_codes(rng, 2 * elastic.RIGID_SHORTLIST)
+    probe = np.roll(with_flips(rng, references[700], 0.3), shift, axis=1)[None]
     distances, rotations = elastic.search(probe, references)
     assert distances.argmin() == 700
     assert np.allclose([[distances[700]], [rotations[700]]], elastic.search(probe, references[700:701]))

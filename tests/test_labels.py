@@ -134,7 +134,9 @@ def test_export_writes_coco_and_strips_and_overwrites_neither(marked, tmp_path, 
     command = "export", marked / "data.csv", "--coco", tmp_path / "coco.json", "--strips", tmp_path / "strips"
     assert limbal_command(*command).status == 0 and limbal_command(*command).status == 1
     coco, classes = json.loads((tmp_path / "coco.json").read_text()), limbal.read_image(marked / "mine.png")
-    assert (tmp_path / coco["images"][0]["file_name"]).samefile(marked / "eye.png")
+    name = coco["images"][0]["file_name"]
+    assert name.startswith("coco-images/") and name.endswith("/row1.png") and "eye.png" not in json.dumps(coco)
+    assert (limbal.read_image(tmp_path / name) == limbal.read_image(marked / "eye.png")).all()
     assert [(each["id"], each["category_id"]) for each in coco["annotations"]] == [(1, 1), (2, 2), (3, 3)]
     for each in coco["annotations"]:
         rows, columns = (region := classes == each["category_id"]).nonzero()

@@ -62,7 +62,12 @@ def sharpness(image: Tensor, found: Segmentation) -> Tensor:
     x, y = pixel_grid(rows, columns)
     padded = F.pad(image[None], (4, 4, 4, 4), "replicate")
     around = padded[0, rows.start : rows.stop + 8, columns.start : columns.stop + 8]
-    response, mask = SharpnessFilter.apply(255 * around)[4:-4, 4:-4], found.mask_at(x, y).detach()
+    return masked_sharpness(255 * around, found.mask_at(x, y).detach())
+
+
+def masked_sharpness(greys: Tensor, mask: Tensor) -> Tensor:
+    """The same from greys of 0 to 255, which reach four pixels beyond the mask on each side."""
+    response = SharpnessFilter.apply(greys)[4:-4, 4:-4]
     return sharpness_score((response.square() * mask).sum() / (mask.sum() + 1e-6))
 
 

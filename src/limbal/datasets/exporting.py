@@ -18,6 +18,7 @@ from limbal.analysis.segments import segment
 from limbal.datasets.sources import named_sources, read_sources
 from limbal.errors import LimbalError, naming
 from limbal.io.files import write_file
+from limbal.io.folders import MANIFEST
 from limbal.io.images import read_first
 from limbal.io.label_maps import LabelMap
 from limbal.io.manifests import Entry, manifest_of
@@ -27,6 +28,7 @@ from limbal.io.outputs import check_outputs, inside
 from limbal.io.permissions import derived_from
 from limbal.io.pixels import encode
 from limbal.io.tables import write_table
+from limbal.jobs.journal import settings_in
 from limbal.jobs.parallel import Runner
 from limbal.jobs.progress import tracked
 from limbal.recognition.recogniser import Recogniser
@@ -57,24 +59,31 @@ def export_coco(
 
     Args:
         data: A folder or a manifest. Its `classes` column gives the labels, or else its `mask`, or else the segmenter.
-        output: The JSON file. Its images' names are relative to its folder.
+        output: The JSON file. Its images' names are relative to its folder. A manifest's paths may hold real names, so
+            unless Limbal made the set, its images are copied to a folder named like this file.
         pattern: How paths give identities.
         recogniser: Its segmenter labels the images that have no labels.
         runner: Where to run.
         force: Whether to overwrite `output`.
     """
     data, output, left_out = Path(data), Path(output), list[str]()
-    entries, images, annotations = read_sources(data, pattern), list[Any](), list[Any]()
-    inputs = [manifest_of(data, pattern), *(path for each in entries for path in (each.path, each.mask, each.classes))]
-    check_outputs([output], inputs, force)
-    results = (runner or Runner()).each(partial(_regions, recogniser or Recogniser()), entries)
-    for entry, (image, regions) in _usable(entries, results, left_out):
-        name, number = Path(relpath(entry.path, output.parent)).as_posix(), len(images) + 1
-        images.append({"id": number, "file_name": name, **image, "subject": entry.subject, "eye": entry.eye})
+    entries, manifest = read_sources(data, pattern), manifest_of(data, pattern)
+    images, annotations, copies = list[Any](), list[Any](), dict[Entry, Path]()
+    if manifest and not (manifest.name == MANIFEST and settings_in(manifest.parent)):
+        folder = output.with_name(f"{output.stem}-images")
+        copies = {each.entry: inside(folder, Path(f"{each.name}.png")) for each in named_sources(entries, by_rows=True)}
+    check_outputs([output, *copies.values()], _inputs(manifest, entries), force)
+    results = (runner or Runner()).each(partial(_regions, recogniser or Recogniser(), bool(copies)), entries)
+    for entry, (size, regions, copy) in _usable(entries, results, left_out):
+        if copy:
+            with derived_from([entry.path]):
+                write_file(copies[entry], copy, force=force)
+        name, number = Path(relpath(copies.get(entry, entry.path), output.parent)).as_posix(), len(images) + 1
+        images.append({"id": number, "file_name": name, **size, "subject": entry.subject, "eye": entry.eye})
         annotations += [{"id": len(annotations) + k, "image_id": number, **each} for k, each in enumerate(regions, 1)]
     categories = [{"id": number, "name": name, "supercategory": "eye"} for number, name in CATEGORIES.items()]
     coco = {"info": {}, "images": images, "annotations": annotations, "categories": categories}
-    with derived_from([inputs[0], *(entry.path for entry in entries)]):
+    with derived_from([manifest, *(entry.path for entry in entries)]):
         write_file(output, json.dumps(coco).encode(), force=force)
     return Export(output, len(images), tuple(left_out))
 
@@ -103,9 +112,7 @@ def export_strips(
     sources = {source.entry: source for source in named_sources(entries, by_rows=manifest is not None)}
     names = {entry: [f"{kind}/{source.name}.png" for kind in ("strips", "masks")] for entry, source in sources.items()}
     paths = [output / STRIPS, *(inside(output, Path(name)) for pair in names.values() for name in pair)]
-    check_outputs(
-        paths, [manifest, *(path for each in entries for path in (each.path, each.mask, each.classes))], force
-    )
+    check_outputs(paths, _inputs(manifest, entries), force)
     results = (runner or Runner()).each(partial(_strip, recogniser or Recogniser()), entries)
     for entry, files in _usable(entries, results, left_out):
         with derived_from([entry.path]):
@@ -127,6 +134,10 @@ def run_lengths(region: np.ndarray) -> list[int]:
     return np.diff(changes, prepend=0, append=region.size).tolist()
 
 
+def _inputs(manifest: Path | None, entries: list[Entry]) -> list[Path | None]:
+    return [manifest, *(path for each in entries for path in (each.path, each.mask, each.classes))]
+
+
 def _usable(entries: list[Entry], results: Iterator[Any], left_out: list[str]) -> Iterator[tuple[Entry, Any]]:
     for entry, result in zip(entries, tracked(results, "Exporting", len(entries)), strict=True):
         if isinstance(result, LimbalError):
@@ -135,8 +146,9 @@ def _usable(entries: list[Entry], results: Iterator[Any], left_out: list[str]) -
             yield entry, result
 
 
-def _regions(recogniser: Recogniser, entry: Entry) -> tuple[dict[str, int], list[dict[str, Any]]]:
-    image = read_first(entry.path).image
+def _regions(recogniser: Recogniser, copies: bool, entry: Entry) -> tuple[dict[str, int], list[dict[str, Any]], bytes]:
+    """The image's size, its annotations, and any copy of it."""
+    image = (source := read_first(entry.path)).image
     if not (path := entry.classes or entry.mask):
         with naming(entry.path):
             classes = segment(image, segmenter=recogniser.segmenter).classes
@@ -155,7 +167,11 @@ def _regions(recogniser: Recogniser, entry: Entry) -> tuple[dict[str, int], list
         for category in CATEGORIES
         if (region := classes == category).any()
     ]
-    return {"height": image.shape[0], "width": image.shape[1]}, regions
+    return (
+        {"height": image.shape[0], "width": image.shape[1]},
+        regions,
+        encode(image, "PNG", source.note) if copies else b"",
+    )
 
 
 def _strip(recogniser: Recogniser, entry: Entry) -> tuple[bytes, bytes]:

@@ -12,6 +12,7 @@ from PIL import Image
 from torch import Tensor
 from torch.utils.data import Dataset
 
+from limbal.analysis.examination import examine
 from limbal.analysis.inputs import as_greys
 from limbal.analysis.resampling import to_tensor
 from limbal.analysis.segmenter import SegmenterLike
@@ -67,7 +68,8 @@ class RandomEdit:
     @torch.inference_mode(False)
     def _edit(self, greys: np.ndarray, labels: np.ndarray | None, rng: Generator, name: object) -> Edit | None:
         try:
-            editor = Editor(greys, turn=self.turn, segmenter=self.segmenter)
+            seen = examine(greys, self.segmenter)  # Its boundaries are carried, which spares a second segmentation.
+            editor = Editor(seen, turn=self.turn, segmenter=self.segmenter)
             result = draw_variant(editor, self.variation, rng, int(rng.integers(self.variation.points)), labels).result
         except LimbalError as error:
             result = error

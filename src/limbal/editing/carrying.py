@@ -19,6 +19,8 @@ from limbal.eye.scene import Scene, as_tensor
 def carried_segmentation(found: Segmentation, before: Scene, after: Scene) -> Segmentation:
     """The segmentation of one scene's image, in that of the other."""
     pupil = Ellipse.fit(torch.cat(on_iris(before, after, *found.pupil.points(32)[:, None])))
+    if after.is_posed_as(before):
+        return replace(found, pupil=pupil)
     iris = Ellipse.fit(outlines(after)[1])
     x = found.iris.centre[0] + found.iris.stretch[0].norm() * torch.linspace(-1.1, 1.1, 9)
     across, heights = on_face(before, after, x[None], torch.stack(found.eyelids.at(x)))

@@ -20,6 +20,7 @@ from limbal.editing.attributes import ATTRIBUTES, Targets
 from limbal.editing.carrying import carried_segmentation
 from limbal.editing.choices import Turn, check_turn
 from limbal.editing.decoders import Decoder
+from limbal.editing.focusing import focused
 from limbal.editing.gate import check_quality
 from limbal.editing.goals import Custom, checked_targets, goals_for, holds_geometry
 from limbal.editing.identity import FilterBank
@@ -100,13 +101,15 @@ class Editor(Origin):
             labels = self._checked_labels(labels, base)
 
         solved, start = {name: asked[name] for name in asked if name not in settings}, (self.original, self.start.found)
-        goals = goals_for(solved, custom, start, tolerance, not isinstance(base, SceneDecoder), weights.eyelid > 0)
+        goals = goals_for(solved, custom, self, tolerance, not isinstance(base, SceneDecoder), weights.eyelid > 0)
         weights = weights if holds_geometry(asked, custom) else replace(weights, mask=0.0)
         problem = Problem(decoder, goals, weights, self.segmenter, filters, *start, partial(as_saved, save_as))
         if self.is_marked and isinstance(decoder, SceneDecoder):
             problem = replace(
                 problem, carry=lambda z: carried_segmentation(start[1], decoder.origin, decoder.scene_at(z))
             )
+        if isinstance(decoder, SceneDecoder) and (focus := [goal for goal in goals if goal.saturates]):
+            problem = replace(problem, refine=partial(focused, decoder, start[1], *focus))
         if decoder.is_moved and not goals:  # Nothing is left to solve for.
             with torch.no_grad():
                 pixels = to_array(decoder(decoder.start))

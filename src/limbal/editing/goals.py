@@ -9,6 +9,7 @@ from torch import Tensor
 from limbal.analysis.attributes import Measure
 from limbal.analysis.segmentation import Segmentation
 from limbal.editing.attributes import ATTRIBUTES, held
+from limbal.editing.origin import Origin
 from limbal.editing.problem import Goal
 from limbal.errors import LimbalError, UnreachableError
 
@@ -34,7 +35,7 @@ def checked_targets(given: Mapping[str, object], custom: Custom, tolerance: floa
 def goals_for(
     targets: Mapping[str, float],
     custom: Custom,
-    start: tuple[Tensor, Segmentation],
+    origin: Origin,
     tolerance: float,
     hold_readings: bool,
     hold_eyelids: bool,
@@ -43,16 +44,20 @@ def goals_for(
     if unmeasured := [name for name in targets if not ATTRIBUTES[name].equation]:
         raise UnreachableError(f"this decoder has no control of {spoken(unmeasured[0])}; edit its image instead")
 
+    start = origin.original, origin.start.found
+
     def goal(name: str, value: float | None, is_held: bool) -> Goal:
         attribute = ATTRIBUTES[name]
         measure = attribute.measure(*start)
-        value = float(measure(*start)) if value is None else value
+        own = 0.0 if attribute.is_relative else getattr(origin.measured, name)
+        value = own if value is None else value
         share = min(1.0, FINEST_SHARE * abs(value) + 1e-3) if attribute.saturates and not is_held else 1.0
-        return Goal(name, measure, value, tolerance * share * (1 + is_held), is_held, attribute.saturates)
+        return Goal(name, measure, own, value, tolerance * share * (1 + is_held), is_held, attribute.saturates)
 
     goals = [goal(name, value, False) for name, value in targets.items()]
     for function, value in custom.items():
-        goals.append(Goal(f"{getattr(function, '__name__', 'custom')}()", _of_image(function), value, tolerance))
+        name, measure = f"{getattr(function, '__name__', 'custom')}()", _of_image(function)
+        goals.append(Goal(name, measure, measure(*start).item(), value, tolerance))
     kept = held(targets) if hold_readings and not custom else set()
     kept |= {"eyelid_opening"} - targets.keys() if hold_eyelids else set()
     if {"pupil_ratio", "iris_radius"} <= kept:

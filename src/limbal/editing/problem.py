@@ -25,6 +25,7 @@ class Goal:
 
     name: str
     attribute: Measure
+    start: float  # its value in the starting image
     value: float
     tolerance: float
     held: bool = False
@@ -86,6 +87,7 @@ class Problem:
     original_found: Segmentation
     saved: Callable[[np.ndarray], np.ndarray]
     carry: Callable[[Tensor], Segmentation] | None = None  # a latent's boundaries, in place of the segmenter's
+    refine: Callable[[Tensor], Tensor] | None = None  # improves the decoder's guess
 
     @lazy
     def bounds(self) -> tuple[Tensor, Tensor]:
@@ -95,8 +97,9 @@ class Problem:
     @lazy
     def guess(self) -> Tensor:
         """The decoder's own first guess at the answer."""
-        changes = {g.name: g.change(float(g.attribute(self.original, self.original_found))) for g in self.goals}
-        return self.decoder.towards(changes, self.bounds)
+        changes = {goal.name: goal.change(goal.start) for goal in self.goals}
+        guess = self.decoder.towards(changes, self.bounds)
+        return self.refine(guess) if self.refine else guess
 
     def evaluate(self, latent: Tensor, exact: bool = True, penalised: bool = True) -> Trial:
         """Measure the image of a latent as it would be saved. Gradients skip the rounding.
@@ -121,7 +124,9 @@ class Problem:
         """The starting image itself."""
         pixels = to_array(self.original)
         image, start = to_tensor(self.saved(pixels)), self.decoder.start
-        found = self.original_found if torch.equal(image, self.original) else self._segment(image, start)
+        if torch.equal(image, self.original):
+            return Trial(start, pixels, image, self.original_found, [torch.tensor(goal.start) for goal in self.goals])
+        found = self._segment(image, start)
         return Trial(start, pixels, image, found, [goal.attribute(image, found) for goal in self.goals])
 
     def _segment(self, image: Tensor, latent: Tensor) -> Segmentation:

@@ -11,9 +11,9 @@ from torch import Tensor
 from limbal.analysis.shapes import Ellipse
 from limbal.editing.attributes import ATTRIBUTES, CONTROLS, implied
 from limbal.editing.decoders import Decoder
-from limbal.eye import lids
-from limbal.eye.render import invented, outlines, render
-from limbal.eye.scene import Scene, as_tensor
+from limbal.eye import lids, sensor
+from limbal.eye.render import LastLight, invented, outlines
+from limbal.eye.scene import Scene, as_tensor, is_nought
 
 UNITS = torch.tensor([control.unit for control in CONTROLS.values()])
 NEWTON_STEPS = 2
@@ -36,15 +36,17 @@ class SceneDecoder(Decoder):
         self.scene = scene
         self.origin, self.changes = scene, dict[str, float]()  # before `set`, and what that changed
         self.reach, self.cover = _lid_cover(scene)
+        self.light = LastLight()  # shared with the decoders that `set` gives
 
     def __call__(self, latent: Tensor) -> Tensor:
-        return render(self.scene_at(latent))
+        return self._render(self.scene_at(latent))
 
     def scene_at(self, latent: Tensor, steady: bool = False) -> Scene:
         """A `steady` one has no gradient in its geometry."""
         scene = self.scene
         for control, amount in zip(CONTROLS.values(), latent * UNITS, strict=True):
-            scene = control.move(self, scene, amount.detach() if steady and control.is_geometric else amount)
+            if not is_nought(amount := amount.detach() if steady and control.is_geometric else amount):
+                scene = control.move(self, scene, amount)
         return scene
 
     def set(self, changes: Mapping[str, float], seed: int = 0) -> "SceneDecoder":
@@ -118,10 +120,13 @@ class SceneDecoder(Decoder):
         return torch.tensor([amounts.get(name, 0.0) for name in CONTROLS]) / UNITS
 
     def steady(self, latent: Tensor) -> Tensor:
-        return render(self.scene_at(latent, steady=True))
+        return self._render(self.scene_at(latent, steady=True))
 
     def invented(self, latent: Tensor) -> Tensor:
         return invented(self.scene_at(latent))
+
+    def _render(self, scene: Scene) -> Tensor:
+        return sensor.capture(self.light(scene), scene.camera)
 
     def lid_moves(self, opening: Tensor) -> Tensor:
         """Share a change of opening between the lids, so that the visible iris grows or shrinks by just that much."""
@@ -146,7 +151,8 @@ def _lid_cover(scene: Scene) -> tuple[Tensor, Tensor]:
     camera, state = scene.camera, scene.state
     x, top, bottom = Ellipse.fit(outlines(scene)[1]).columns(33)
     heights = torch.stack([top, bottom]).clamp(-0.5, camera.height - 0.5)
-    x, y = lids.face_plane(state, camera, (x - camera.x) / camera.scale, (heights - camera.y) / camera.scale)
+    x, y = (x.expand_as(heights) - camera.x) / camera.scale, (heights - camera.y) / camera.scale
+    x, y = lids.face_plane(state, camera, x, y)
     upper = lids.curves(scene.anatomy.lids, x[0])[0] - state.upper_lid
     lower = lids.curves(scene.anatomy.lids, x[1])[1] + state.lower_lid
     highest, lowest = torch.maximum(y[0], upper).min(), torch.minimum(y[1], lower).max()

@@ -62,7 +62,7 @@ def _missed(problem: Problem, last: Trial) -> str:
 def reachable(problem: Problem, goal: Goal) -> tuple[float, float]:
     """The least and greatest value that one target was brought to, without the others and with the held goals met."""
     kept, probe = [other for other in problem.goals if other.held], Search(gauss_newton, PROBE_STEPS)
-    start = goal.attribute(problem.original, problem.original_found).item()
+    start = goal.start
     low, high = ATTRIBUTES[goal.name].limits if goal.name in ATTRIBUTES else (-math.inf, math.inf)
     span = high - low if high <= 100 else 2 * abs(start) + goal.tolerance
     ends = []

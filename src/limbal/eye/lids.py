@@ -41,6 +41,8 @@ def face_plane(state: State, camera: Camera, x: Tensor, y: Tensor) -> tuple[Tens
     origin = face_origin(state, camera)
     x = (x - origin[0]) / optics.radians(camera.face).cos()
     y = (y - origin[1]) / optics.radians(camera.face_vertical).cos()
+    if is_nought(state.roll):  # A row and a column then stay one.
+        return x, y
     roll = optics.radians(state.roll)
     return x * roll.cos() - y * roll.sin(), x * roll.sin() + y * roll.cos()
 

@@ -4,13 +4,12 @@ import math
 from dataclasses import dataclass, replace
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 
 from limbal.errors import LimbalError
 from limbal.eye import lids, optics, sensor
 from limbal.eye.layer import Layer, look_up_ring
-from limbal.eye.scene import Anatomy, Camera, Scene, as_tensor
+from limbal.eye.scene import Anatomy, Camera, Scene, as_tensor, is_nought
 from limbal.eye.tissue import DEEPEST, Annulus
 
 HIDING = 0.2  # the opacity at which a lash or a glint hides the iris
@@ -24,18 +23,64 @@ def render(scene: Scene) -> Tensor:
 
 def light(scene: Scene) -> Tensor:
     """What reaches the camera, before its lens and sensor."""
-    x, y = view_plane(scene.camera)
-    bands = y.split(2 * max(BAND // (2 * scene.camera.width), 1))
-    passed, skin = torch.cat([scene.textures.face.at(*lids.face_at_rest(scene, x, band)) for band in bands], dim=1)
-    if scene.textures.glare:
-        skin = skin + scene.textures.glare.at(x, y, "bilinear")
-    rows, columns = _extent(passed.amax(1) > 1e-3), _extent(passed.amax(0) > 1e-3)
-    x, y = x[:, columns], y[rows]
-    hit, reflections = optics.trace(scene.anatomy, optics.pose(scene.state), x, y), glints(scene, x, y)
-    if scene.source:  # A photograph's are all the cornea's, and end where it does.
-        reflections = reflections * (1 + hit.inside / 0.3).clamp(0, 1)
-    seen = torch.lerp(eyeball(scene, x, y, hit), torch.ones(()), reflections) * passed[rows, columns]
-    return skin + F.pad(seen, (columns.start, skin.shape[1] - columns.stop, rows.start, skin.shape[0] - rows.stop))
+    return Surround.of(scene).light(scene)
+
+
+@dataclass(frozen=True)
+class Surround:
+    """All of a scene's light but that of its iris and pupil. It stays as it is while the pupil changes."""
+
+    rest: Tensor  # (H, W)
+    window: tuple[slice, slice]  # where the iris shows, and there:
+    share: Tensor  # of its light that arrives
+    points: Tensor  # (2, h, w) at which rays meet it
+    pupil: Tensor  # the greys that a pupil would have
+
+    @classmethod
+    def of(cls, scene: Scene) -> "Surround":
+        x, y = view_plane(scene.camera)
+        bands = y.split(2 * max(BAND // (2 * scene.camera.width), 1))
+        passed, skin = torch.cat([scene.textures.face.at(*lids.face_at_rest(scene, x, band)) for band in bands], dim=1)
+        if scene.textures.glare:
+            skin = skin + scene.textures.glare.at(x, y, "bilinear")
+        rows, columns = opening = _bounds(passed > 1e-3)
+        x, y, passed = x[:, columns], y[rows], passed[opening]
+        hit, reflections = optics.trace(scene.anatomy, optics.pose(scene.state), x, y), glints(scene, x, y)
+        if scene.source:  # A photograph's are all the cornea's, and end where it does.
+            reflections = reflections * (2 + hit.inside / 0.3).clamp(0, 1)
+        sclera, share = _sclera(scene, x, y, hit)
+        share = share * (1 - reflections) * passed
+        down, across = _bounds(share.abs() > 2e-4)
+        return cls(
+            _added(skin, torch.lerp(sclera, torch.ones(()), reflections) * passed, opening),
+            (_within(rows, down), _within(columns, across)),
+            share[down, across],
+            hit.iris[:, down, across],
+            _pupil(scene, x[:, across], y[down]),
+        )
+
+    def light(self, scene: Scene) -> Tensor:
+        """That of a scene which differs at most in its pupil ratio, lens and sensor."""
+        return _added(self.rest, self.share * _iris(scene, self.points, self.pupil), self.window)
+
+
+class LastLight:
+    """`light`, with what it can reuse of the last scene's. Many steps of an edit change only pupil or focus."""
+
+    def __init__(self) -> None:
+        self._last: tuple[Scene, Surround, Tensor] | None = None
+
+    def __call__(self, scene: Scene) -> Tensor:
+        if (last := self._last) and last[0].textures is scene.textures and scene.is_posed_as(last[0]):
+            if is_nought(scene.state.pupil_ratio - last[0].state.pupil_ratio):
+                return last[2]
+            surround = last[1]
+        else:
+            surround = Surround.of(scene)
+        image = surround.light(scene)
+        if not (image.requires_grad or image.is_inference()):
+            self._last = scene, surround, image
+        return image
 
 
 def invented(scene: Scene) -> Tensor:
@@ -47,15 +92,29 @@ def invented(scene: Scene) -> Tensor:
 
 def eyeball(scene: Scene, x: Tensor, y: Tensor, hit: optics.Hit | None = None) -> Tensor:
     """The pupil, iris and sclera at (x, y) in the view plane, with nothing in front of them."""
-    anatomy, textures, pose = scene.anatomy, scene.textures, optics.pose(scene.state)
-    hit = hit or optics.trace(anatomy, pose, x, y)
-    depth, turn, outside = Annulus.of(anatomy, scene.state.pupil_ratio).to_tissue(hit.iris)
-    iris = look_up_ring(textures.iris, turn, depth / DEEPEST * (len(textures.iris) - 1))
-    pupil = _reflected(scene, textures.pupil, x, y) if isinstance(textures.pupil, Layer) else textures.pupil
-    iris = pupil + (iris - pupil) * torch.sigmoid(outside / anatomy.pupil_softness)
-    sclera = textures.sclera.at(*optics.trace_sclera(anatomy, pose, x, y))
-    seen = torch.lerp(sclera, iris, torch.sigmoid(hit.inside / anatomy.limbus_softness))
-    return seen * textures.contact_lens.at(hit.cornea[0], hit.cornea[1]) if textures.contact_lens else seen
+    hit = hit or optics.trace(scene.anatomy, optics.pose(scene.state), x, y)
+    sclera, share = _sclera(scene, x, y, hit)
+    return sclera + share * _iris(scene, hit.iris, _pupil(scene, x, y))
+
+
+def _sclera(scene: Scene, x: Tensor, y: Tensor, hit: optics.Hit) -> tuple[Tensor, Tensor]:
+    """The sclera's light, and the share of the iris's that passes the limbus and any contact lens."""
+    anatomy, textures = scene.anatomy, scene.textures
+    share = torch.sigmoid(hit.inside / anatomy.limbus_softness)
+    sclera = textures.sclera.at(*optics.trace_sclera(anatomy, optics.pose(scene.state), x, y))
+    lens = textures.contact_lens.at(*hit.cornea) if textures.contact_lens else 1.0
+    return sclera * (1 - share) * lens, share * lens
+
+
+def _iris(scene: Scene, points: Tensor, pupil: Tensor) -> Tensor:
+    depth, turn, outside = Annulus.of(scene.anatomy, scene.state.pupil_ratio).to_tissue(points)
+    iris = look_up_ring(scene.textures.iris, turn, depth / DEEPEST * (len(scene.textures.iris) - 1))
+    return pupil + (iris - pupil) * torch.sigmoid(outside / scene.anatomy.pupil_softness)
+
+
+def _pupil(scene: Scene, x: Tensor, y: Tensor) -> Tensor:
+    pupil = scene.textures.pupil
+    return _reflected(scene, pupil, x, y) if isinstance(pupil, Layer) else as_tensor(pupil)
 
 
 def glints(scene: Scene, x: Tensor, y: Tensor) -> Tensor:
@@ -132,6 +191,20 @@ def outlines(scene: Scene, points: int = 64) -> tuple[Tensor, Tensor]:
     limbus = anatomy.limbus_radius * pose[:2, :2] @ rim
     centre = torch.stack([as_tensor(camera.x), as_tensor(camera.y)])[:, None]
     return centre + camera.scale * pupil, centre + camera.scale * limbus
+
+
+def _added(image: Tensor, part: Tensor, window: tuple[slice, slice]) -> Tensor:
+    image = image.clone()
+    image[window] += part
+    return image
+
+
+def _within(outer: slice, inner: slice) -> slice:
+    return slice(outer.start + inner.start, outer.start + inner.stop)
+
+
+def _bounds(present: Tensor) -> tuple[slice, slice]:
+    return _extent(present.view(torch.uint8).amax(1)), _extent(present.view(torch.uint8).amax(0))
 
 
 def _extent(present: Tensor) -> slice:

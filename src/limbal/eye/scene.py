@@ -108,3 +108,14 @@ class Scene:
     invented: Textures | None = None
     source: Camera | None = None  # and the camera that took it
     grain: float = 0.0  # the standard deviation of the noise that its textures hold
+
+    def is_posed_as(self, other: "Scene") -> bool:
+        """Whether all but their pupils lie at the same pixels, with no gradient wanted of where that is."""
+        pairs = zip(self._pose, other._pose, strict=True)
+        return self.anatomy is other.anatomy and all(is_nought(one - another) for one, another in pairs)
+
+    @property
+    def _pose(self) -> tuple[Scalar, ...]:
+        state, camera = self.state, self.camera
+        eye = state.gaze, state.gaze_vertical, state.roll, state.upper_lid, state.lower_lid
+        return *eye, camera.height, camera.width, camera.x, camera.y, camera.scale, camera.face, camera.face_vertical

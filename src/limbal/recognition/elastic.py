@@ -14,40 +14,42 @@ SHIFTS = 34  # each way, of 1.4° each
 SECTORS, SLIP = 8, 2  # each sector slips by up to this many shifts, and by one row
 NOMINAL_BITS = 4096  # more earn no more evidence, so that the distance is then the plain Hamming distance
 BITS_PER_EVIDENCE = 32  # the fewest, so that a handful of bits never make a match, however well they agree
-SHORTLIST, SHORTLIST_SHARE = 512, 20  # at least so many references, or one in so many, are matched elastically
+SAMPLED = 4  # the first pass over a long list reads one angle in so many
+# Each pass hands on one reference in so many, and at least so many. From benchmarks/search.py.
+SHORTLIST_SHARE, RIGID_SHORTLIST, ELASTIC_SHORTLIST = 8, 4096, 512
 # From benchmarks/recognition.py, in units of evidence:
 SLIP_HANDICAP = 1.0  # for each root of a sector's bits
 ELASTIC_HANDICAP = 2.8  # the rest of what slipping gains a non-mated pair
 VARIANT_HANDICAP = 1.0  # what it gains from a choice among k variants, over ln k
 CERTAIN = 32.0  # evidence beyond which slips count for little, so that a near copy keeps its Hamming distance
-RIGID_BLOCK, ELASTIC_BLOCK = 2048, 48  # references whose tallies stay in the processor's cache
+RIGID_BLOCK, ELASTIC_BLOCK = 512, 48  # references whose tallies stay in the processor's cache
 
 _EVERY = np.arange(-SHIFTS, SHIFTS + 1)
-# The first columns of the wrapped probe and of the reference, at each shift. An elastic search shares the shift
-# between the two, so that sectors, and thus distances, are the same whichever code is the probe.
-_RIGID = np.stack([SHIFTS + _EVERY, 0 * _EVERY], axis=1)[::2].copy()
+# The first columns of the wrapped probe and reference, at each shift. They share the shift, so that sectors, and thus
+# distances, are the same whichever code is the probe.
 _ELASTIC = SHIFTS + np.stack([_EVERY - _EVERY // 2, -(_EVERY // 2)], axis=1)
 
 
 def search(variants: np.ndarray, references: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The distance of a probe's codes (k, 2, angles) to each of (n, 2, angles), and its rotation from each in degrees.
 
-    The distance is 0.5 − evidence / (2·√NOMINAL_BITS), from 0 to 0.5. In a long list, references that a rigid first
-    pass puts far down keep the distance of that pass.
+    The distance is 0.5 − evidence / (2·√NOMINAL_BITS), from 0 to 0.5. A long list goes through a cascade: rigidly on
+    a sample of the angles, rigidly on all, then elastically. Those that a pass puts far down keep its distance.
     """
     variants, references = _wrapped(checked(variants)), checked(references)
-    evidence, shifts = np.empty((2, len(references)), np.float32)
-    for first in range(0, len(references), RIGID_BLOCK):
-        block = np.s_[first : first + RIGID_BLOCK]
-        each = _evidence(*_tally(variants, references[block], _RIGID, 1)).max(1)[:, 0]
-        evidence[block], shifts[block] = each.max(1), _EVERY[::2][each.argmax(1)]
-    passed_over = max(0, len(references) - max(SHORTLIST, len(references) // SHORTLIST_SHARE))
-    promising, handicap = np.argsort(evidence, kind="stable")[passed_over:], VARIANT_HANDICAP * np.log(len(variants))
-    evidence -= handicap
+    evidence, shifts = np.zeros((2, len(references)), np.float32)
+    promising, handicap = np.arange(len(references)), VARIANT_HANDICAP * np.log(len(variants))
+    for step, shortlist in (SAMPLED, RIGID_SHORTLIST), (1, ELASTIC_SHORTLIST):
+        if len(promising) > shortlist:
+            for first in range(0, len(promising), RIGID_BLOCK):
+                some = promising[first : first + RIGID_BLOCK]
+                evidence[some], shifts[some] = _rigid(variants, references[some, :, ::step], handicap)
+            kept = max(shortlist, len(promising) // SHORTLIST_SHARE)
+            promising = np.sort(promising[np.argsort(evidence[promising], kind="stable")[-kept:]])
     slipped = with_slipped_rows(variants)
     for first in range(0, len(promising), ELASTIC_BLOCK):
         some = promising[first : first + ELASTIC_BLOCK]
-        seen, surplus = _tally(slipped, _wrapped(references[some]), _ELASTIC, SECTORS)
+        seen, surplus = _tally(slipped, _wrapped(references[some]), _ELASTIC, SECTORS, CODE_ANGLES // SECTORS)
         evidence[some], shifts[some] = _elastic(seen, surplus, handicap)
     distances = (0.5 - evidence / np.float32(2 * NOMINAL_BITS**0.5)).clip(0, 0.5)
     return distances, np.where(distances < 0.5, -shifts * STEP, 0)
@@ -56,6 +58,16 @@ def search(variants: np.ndarray, references: np.ndarray) -> tuple[np.ndarray, np
 def with_slipped_rows(codes: np.ndarray) -> np.ndarray:
     """Codes (k, 2, angles), and after them the same a row further out and a row further in."""
     return np.concatenate([codes, codes << np.uint64(CODE_BITS), codes >> np.uint64(CODE_BITS)])
+
+
+def _rigid(variants: np.ndarray, references: np.ndarray, handicap: float) -> tuple[np.ndarray, np.ndarray]:
+    """The evidence and the shift of each reference, at every second shift. They may hold only every nth angle."""
+    step, columns = CODE_ANGLES // references.shape[2], SHIFTS + _EVERY[::2]
+    order = np.argsort(np.arange(variants.shape[2]) % step, kind="stable")  # so that every nth angle is adjacent
+    starts = np.stack([np.argsort(order)[columns], 0 * columns], axis=1)
+    tallies = _tally(variants.take(order, axis=2), references, starts, 1, CODE_ANGLES // step)
+    each = _evidence(*(step * tallies)).max(1)[:, 0]
+    return each.max(1) - handicap, _EVERY[::2][each.argmax(1)]
 
 
 def _elastic(seen: np.ndarray, surplus: np.ndarray, handicap: float) -> tuple[np.ndarray, np.ndarray]:
@@ -82,10 +94,10 @@ def _peak(curves: np.ndarray) -> np.ndarray:
     return top + ((after - before) / np.maximum(2 * (2 * at - before - after), 1e-6)).clip(-1, 1)
 
 
-def _tally(variants: np.ndarray, references: np.ndarray, starts: np.ndarray, sectors: int) -> np.ndarray:
+def _tally(variants: np.ndarray, references: np.ndarray, starts: np.ndarray, sectors: int, width: int) -> np.ndarray:
     """The bits that both codes show, and how many more of them agree than differ."""
     tallies = np.empty((2, len(references), len(variants), sectors, len(starts)), np.float32)
-    counter(len(references) * len(variants))(variants, references, starts, CODE_ANGLES // sectors, tallies)
+    counter(len(references) * len(variants))(variants, references, starts, width, tallies)
     tallies[1] = tallies[0] - 2 * tallies[1]
     return tallies
 

@@ -24,7 +24,7 @@ from limbal.recognition.pipeline import Pipeline
 APPLICATION_ID = int.from_bytes(b"Limb")
 VERSION = 2
 PATIENCE = 120  # seconds to wait for another process
-PART = 16384  # templates that a stream holds at a time
+PART = 32768  # templates that a stream holds at a time
 
 _ABOUT = {  # by version
     1: "CREATE TABLE about (settings TEXT NOT NULL, revision INTEGER NOT NULL)",
@@ -157,7 +157,7 @@ class GalleryFile:
 
     @contextmanager
     def stream(self, shape: tuple[int, ...], dtype: np.dtype) -> Iterator[Snapshot]:
-        """The same for one pass, with each part overwriting the last. Getting fresh memory is slower than reading."""
+        """The same for one pass, in parts that share two buffers. Getting fresh memory is slower than reading."""
         with self._transaction() as database:
             yield read_snapshot(database, shape, dtype, PART, self.damaged)
 

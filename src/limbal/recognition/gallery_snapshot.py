@@ -48,7 +48,7 @@ class Snapshot:
 def read_snapshot(
     database: sqlite3.Connection, shape: tuple[int, ...], dtype: np.dtype, most: int, damaged: Damaged
 ) -> Snapshot:
-    """In parts of at most `most` templates, each of which overwrites the last."""
+    """In parts of at most `most` templates, each of which overwrites the last but one."""
     ids = np.empty(database.execute("SELECT count(*) FROM templates").fetchone()[0], np.int64)
     size = math.prod(shape) * dtype.itemsize
     rows = database.execute("SELECT id, crc32, CAST(ifnull(features, '') AS BLOB) FROM templates ORDER BY id")
@@ -65,9 +65,9 @@ def read_snapshot(
         return features
 
     def parts() -> Iterator[np.ndarray]:
-        buffer = _aligned(min(most, len(ids)) * size).reshape(-1, size)
+        buffer = _aligned(min(2 * most, len(ids)) * size).reshape(-1, size)
         for first in range(0, max(len(ids), 1), most):
-            part = buffer[: len(ids) - first]
+            part = buffer[first % (2 * most) :][: min(most, len(ids) - first)]
             for start in range(0, len(part), BATCH):
                 part[start : start + BATCH] = read(first + start, min(BATCH, len(part) - start))
             yield part.view(dtype).reshape(-1, *shape)

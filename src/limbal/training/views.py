@@ -74,7 +74,7 @@ def draw_view(rng: Generator) -> View:
 
 def draw_hard_scene(rng: Generator, camera: Camera, is_near: bool, narrowest: float = 0.0) -> tuple[Scene, Greys]:
     """Any hard eye whose lids are at least `narrowest` millimetres apart. The camera's scale is pixels a radius."""
-    opening = rng.choice([rng.triangular(4, 9, 15), rng.uniform(1.5, 6), rng.uniform(0.02, 1.5)], p=[0.76, 0.2, 0.04])
+    opening = rng.choice([rng.triangular(4, 9, 15), rng.uniform(1.5, 7), rng.uniform(0.02, 1.5)], p=[0.66, 0.3, 0.04])
     anatomy, greys = draw_hard_anatomy(rng, max(opening, narrowest)), draw_hard_greys(rng)
     state = draw_hard_state(rng, is_near)
     camera = facing(rng, replace(camera, scale=camera.scale / anatomy.limbus_radius), state)

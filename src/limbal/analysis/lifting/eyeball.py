@@ -28,7 +28,7 @@ from limbal.eye.tissue import DEEPEST, Annulus
 def take_eyeball(window: Window, scene: Scene) -> tuple[Textures, Textures]:
     """The scene's textures with its eyeball taken from the window, and with 1 wherever that had to be invented."""
     pixels, clear, past_pupil = window.pixels, window.clear, window.past_pupil
-    pupil = _whole_pupil(window)
+    pupil = _whole_pupil(window) / window.light
     rim = window.inside / float(scene.anatomy.limbus_softness)
     core, level = ramp(rim, 1, 3), max(1, round(math.log2(0.5 / window.frame.pitch)))
 
@@ -53,7 +53,8 @@ def take_eyeball(window: Window, scene: Scene) -> tuple[Textures, Textures]:
 
 def _whole_pupil(window: Window) -> Array:
     """The pupil less its reflections, carried on outwards with its own grey and grain, for when it widens."""
-    pixels, inner = window.pixels, (window.past_pupil < -5) & (window.clear > 0.9)
+    pixels = window.pixels * window.light  # The lamps' shading does not show in it.
+    inner = (window.past_pupil < -5) & (window.clear > 0.9)
     if inner.sum() < 9:
         return np.full_like(pixels, np.quantile(pixels, 0.02))
     grey = np.median(pixels[inner])

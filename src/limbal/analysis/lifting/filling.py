@@ -10,6 +10,7 @@ Array = np.ndarray
 
 SEAM = 3.0  # 160ths of a picture, over which its mirror image fades into what is made up
 PATCH = 6  # pixels; wider than the correlation of a sensor's noise
+TILE = 64  # patches a side, after which a quilt repeats
 
 
 def ramp(values: Array, zero: float, one: float) -> Array:
@@ -66,9 +67,10 @@ def quilt(grain: Array, known: Array, shape: tuple[int, ...], patch: int = PATCH
     if not len(corners := np.flatnonzero(whole)):
         return quilt(grain, known, shape, patch // 2) if patch > 1 else np.zeros(shape, np.float32)
     counts = [-(-side // patch) for side in shape]
-    rows, columns = np.divmod(np.random.default_rng(0).choice(corners, counts), whole.shape[1])
-    patches = sliding_window_view(grain, (patch, patch))[rows, columns]
-    return patches.swapaxes(1, 2).reshape(counts[0] * patch, -1)[: shape[0], : shape[1]]
+    rng, tile = np.random.default_rng(0), np.minimum(counts, TILE)
+    rows, columns = np.divmod(rng.choice(corners, tile), whole.shape[1])
+    patches = sliding_window_view(grain, (patch, patch))[rows, columns].swapaxes(1, 2).reshape(tile[0] * patch, -1)
+    return np.tile(patches, -(-np.array(counts) // tile))[: shape[0], : shape[1]]
 
 
 def robust_deviation(values: Array) -> float:

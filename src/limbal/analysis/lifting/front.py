@@ -3,6 +3,7 @@
 So lashes, shadows and glints stay put when the tissue behind them moves.
 """
 
+import cv2
 import numpy as np
 import torch
 
@@ -16,7 +17,7 @@ from limbal.eye.scene import Scene
 
 def take_front(window: Window, scene: Scene) -> tuple[Layer, Layer]:
     """The face and the glints, for a scene that already has its eyeball."""
-    ball = eyeball(scene, window.x, window.y).numpy()
+    ball = eyeball(scene, window.x, window.y, window.hit).numpy()
     pixels = mix(window.pixels, ball, window.beyond * (1 - window.skin) * ramp(window.inside, -1, 0))
     veiled = np.minimum(4 * window.veil, 1)
     # Over the dark pupil a lash or a shadow cannot be seen, so it is carried in from the iris beside it.
@@ -27,7 +28,8 @@ def take_front(window: Window, scene: Scene) -> tuple[Layer, Layer]:
     shade = 1 - veiled * (1 - shade)
 
     in_pupil = ramp(window.past_pupil, -3, -12) * (1 - window.veil)
-    sparkling, on_cornea = np.minimum(4 * window.glint, 1), ramp(window.inside, 0, 0.3)
+    sparkling = np.minimum(4 * window.glint, 1)
+    on_cornea = _wholly_on_cornea(window)
     reflected = np.maximum(sparkling * on_cornea * (1 - window.skin), in_pupil)
     glints = reflected * np.clip((pixels / np.maximum(shade, 0.1) - ball) / np.maximum(1 - ball, 0.02), -0.02, 3)
     rest = np.maximum(pixels - shade * (ball + glints * (1 - ball)), -0.01)
@@ -40,6 +42,13 @@ def take_front(window: Window, scene: Scene) -> tuple[Layer, Layer]:
         [(1 - window.skin) * shade, mix(rest, pixels, window.skin)]
     )
     return _on_face(face, window, scene), window.layer(glints, cornea_centre(scene.anatomy, optics.pose(scene.state)))
+
+
+def _wholly_on_cornea(window: Window) -> Array:
+    """Each glint is the cornea's, and moves with it, or is not. Half of one would be left behind as a ghost."""
+    _, glints = cv2.connectedComponents((window.glint > 0).view(np.uint8))
+    inside = np.bincount(glints.ravel(), (window.inside * window.glint).ravel())
+    return (inside > 0)[glints] * ramp(window.inside, -0.3, 0)
 
 
 def invented_face(window: Window, scene: Scene) -> Layer:

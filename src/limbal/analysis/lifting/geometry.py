@@ -106,4 +106,4 @@ def _lid_curves(found: Segmentation, state: State, camera: Camera) -> Tensor:
     across = torch.linspace(-6, 6, 5)
     heights = (torch.stack(found.eyelids.at(camera.x + camera.scale * across)) - camera.y) / camera.scale
     x, y = lids.face_plane(state, camera, across, heights)
-    return Eyelids.fit(torch.zeros(()), x[0], y, torch.ones(5)).coefficients
+    return Eyelids.fit(torch.zeros(()), x.expand_as(y)[0], y, torch.ones(5)).coefficients

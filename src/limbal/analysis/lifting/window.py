@@ -9,7 +9,16 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from limbal.analysis.lifting.filling import Array, blur, extend_frame, push_pull_inpaint, quilt, ramp, robust_deviation
+from limbal.analysis.lifting.filling import (
+    Array,
+    blur,
+    extend_frame,
+    push_pull_inpaint,
+    quilt,
+    ramp,
+    ring_greys,
+    robust_deviation,
+)
 from limbal.analysis.segmentation import Segmentation, pixel_grid
 from limbal.eye import optics
 from limbal.eye.layer import Layer
@@ -18,6 +27,7 @@ from limbal.eye.tissue import Annulus
 
 ZOOM_ROOM = 0.55  # how far the picture is carried on past its edges, as a share of their distance from the iris
 CORNER = 2.4  # the lids have met by this many iris radii from its centre
+MOTTLES = 0.06, 0.15, 0.4  # the sizes of a sclera's blotches, in iris radii
 
 
 @dataclass(frozen=True)
@@ -28,9 +38,9 @@ class Window:
     x: Tensor  # the view plane's millimetres, (1, w) and (h, 1)
     y: Tensor
 
+    hit: optics.Hit  # where their rays meet the eye
     depth: Array  # in the iris's tissue coordinates
     past_pupil: Array  # the distance outside the pupil, in widths of its margin's blur
-    inside: Array  # the distance inside the limbus, in millimetres
 
     # From 0 to 1:
     skin: Array  # lids, and any sclera that is not lifted
@@ -47,6 +57,11 @@ class Window:
         return self.frame.pixels.numpy()[self.place] / self.light
 
     @property
+    def inside(self) -> Array:
+        """The distance inside the limbus, in millimetres."""
+        return self.hit.inside.numpy()
+
+    @cached_property
     def clear(self) -> Array:
         return (1 - self.veil) * (1 - self.glint) * (1 - self.beyond)
 
@@ -81,29 +96,35 @@ def open_window(image: Tensor, found: Segmentation, scene: Scene, reach: float) 
         place,
         x,
         y,
+        hit,
         depth.numpy(),
         (distance / anatomy.pupil_softness).numpy(),
-        inside,
         skin,
         np.maximum(veil, ramp(inside, -0.6, -1.2)),  # or lashes that the segmenter missed would turn with the sclera
         glint,
         beyond,
-        _grain(pixels := frame.numpy()[place], sclera),
-        _shading(pixels, sclera, radius),
+        _grain(pixels := frame.numpy()[place], sclera, radius),
+        _shading(pixels, sclera, (py - found.eyelids.at(px)[0]).numpy() / radius, radius),
     )
 
 
-def _grain(pixels: Array, sclera: Array) -> Array:
-    detail = pixels - blur(pixels, 1.5)
-    bound = 2.5 * robust_deviation(detail[sclera > 0.9])
-    return quilt(detail.clip(-bound, bound), sclera, pixels.shape)
+def _grain(pixels: Array, sclera: Array, radius: float) -> Array:
+    """The sclera's own noise, and new mottling as strong as its own."""
+    fine = blur(pixels, 1.5)
+    bound = 2.5 * robust_deviation((pixels - fine)[sclera > 0.9])
+    mottling = robust_deviation((fine - push_pull_inpaint(fine, sclera, smoothing=3))[sclera > 0.9])
+    rng, blotches = np.random.default_rng(0), np.zeros_like(pixels)
+    for size in MOTTLES:
+        noise = rng.standard_normal([math.ceil(side / radius / size) for side in pixels.shape], np.float32)
+        blotches += cv2.resize(noise, pixels.shape[::-1], interpolation=cv2.INTER_CUBIC)
+    return quilt((pixels - fine).clip(-bound, bound), sclera, pixels.shape) + min(mottling, 0.02) / 2 * blotches
 
 
-def _shading(pixels: Array, sclera: Array, radius: float) -> Array:
-    """The sclera's own greys against their mean, carried smoothly across the iris."""
+def _shading(pixels: Array, sclera: Array, below_lid: Array, radius: float) -> Array:
+    """The sclera's own greys against their mean, carried along the upper lid's shadow and across the iris."""
     if sclera.sum() < 0.02 * radius**2:
         return np.ones_like(pixels)
-    greys = push_pull_inpaint(pixels, sclera, smoothing=max(1, round(math.log2(radius / 10))))
+    greys = blur(ring_greys(pixels, sclera, below_lid / 6, max(1, round(math.log2(radius / 10)))), radius / 25)
     return (greys / max(np.average(pixels, weights=sclera), 0.01)).clip(0.6, 1.5).astype(np.float32)
 
 

@@ -21,6 +21,8 @@ STOCK = 96  # painted irises, from which any number are mixed in a tenth of the 
 def draw_hard_anatomy(rng: Generator, opening: float) -> Anatomy:
     """An eye whose lids are `opening` millimetres apart. From below, a lower lid looks flat or even arched."""
     lower = min(rng.triangular(1.5, 5.2, 8.0), 0.5 * opening + rng.uniform(0.5, 4.5))
+    if opening < 7 and rng.random() < 0.5:  # half a blink: the upper lid crosses the pupil
+        lower = opening + rng.uniform(-1.0, 1.4)
     lower = max(lower, opening - 8.0)
     half_width, middle, tilt = rng.uniform(10.5, 14.5), rng.normal(0, 1.3), rng.normal(0, 0.09)
     corners = lower - rng.uniform(-1.2, 1.2 + 0.4 * opening)
