@@ -1,69 +1,78 @@
-"""Fit the tissue law to Lamp's pairs of unequal pupils, and test edits by it on subjects that the fit did not see.
+"""Fit the tissue law to Lamp's pairs of unequal pupils, and let a peer judge edits of subjects that the fit did not see.
 
-python benchmarks/dilation.py [--fit-only]
+HDBIF=CHECKOUT python benchmarks/dilation.py [--fit-only]
+
+The fit correlates rings of greys between the peer's circles, so it uses neither Limbal's boundaries nor any iris code.
 """
 
 import argparse
 from functools import cache
 from itertools import permutations
 
+import cv2
 import numpy as np
 import torch
 from common import captures
+from hdbif_adapter import HDBIF, ROWS, rubber_sheet
+from scipy.ndimage import map_coordinates
+from scipy.optimize import minimize
 
 import limbal
-from limbal.analysis.examination import examine
-from limbal.analysis.resampling import to_tensor
-from limbal.analysis.strips import ANGLES, ROWS, unwrap
-from limbal.eye.tissue import RINGS, TISSUE, TissueLaw
-from limbal.recognition import gabor, hamming
+from limbal.eye import tissue
+from limbal.eye.tissue import STRIP_LAW, TISSUE, TissueLaw
 
-FOLDS = 4
-
-
-def rubber_sheet(image):
-    image = to_tensor(image)
-    return unwrap(image, examine(image).found, rubber_sheet=True)
+FOLDS, PEER = 2, HDBIF()
+RADII = (torch.arange(ROWS) + 0.5) / ROWS
+LINEAR = TissueLaw(torch.ones(1), torch.zeros(1))
+QUADRATIC = TissueLaw(torch.full((5,), 0.2), torch.linspace(-0.8, 0.8, 5))  # ρ − Δ·ρ(1 − ρ), to first order in Δ
 
 
 @cache
-def studied(path):
-    image = limbal.read_image(path)
-    strip = rubber_sheet(image)
-    return limbal.measure(image).pupil_ratio, strip, gabor.encode(strip)
+def ratio(path):
+    return limbal.measure(path).pupil_ratio
 
 
 @cache
-def aligned(narrow, wide):
-    """The narrow pupil's texture, rotated to its mate, and that mate's bits as ±1 where both show iris."""
-    (_, strip, code), (_, other, other_code) = studied(narrow), studied(wide)
-    shift = round(float(hamming.search(code, other_code[None])[1][0]) * gabor.CODE_ANGLES / 360)
-    both = torch.from_numpy(np.roll(gabor.supported(strip.mask), shift, 1) & gabor.supported(other.mask))
-    texture = gabor.detail(strip).roll(shift * ANGLES // gabor.CODE_ANGLES, 1)
-    return texture, gabor.responses(gabor.detail(other)).sign() * both
+def template(path):
+    return PEER.template(limbal.read_image(path))
 
 
-def fit(pairs, steps=120):
-    """The rates under which the most bits agree, by gradient ascent on a soft count of them."""
-    law, rng = TissueLaw(torch.zeros(len(RINGS), requires_grad=True)), np.random.default_rng(0)
-    optimiser, radii = torch.optim.Adam([law.rates], 0.2), (torch.arange(ROWS) + 0.5) / ROWS
-    for step in range(steps):
-        optimiser.param_groups[0]["lr"] = 0.2 * (1 - step / steps)
-        batch = [pairs[index] for index in rng.integers(len(pairs), size=24)]
-        textures, bits = map(torch.stack, zip(*(aligned(*pair) for pair in batch), strict=True))
-        source = torch.stack([law.move(radii, studied(wide)[0], studied(narrow)[0]) for narrow, wide in batch])
-        values = gabor.responses((-(((source[..., None] - radii) * ROWS / 0.6) ** 2) / 2).softmax(2) @ textures)
-        optimiser.zero_grad()
-        (-(torch.tanh(2 * values / values.detach().std(2, keepdim=True)) * bits).mean()).backward()
-        optimiser.step()
-    return (law.rates - law.rates.mean()).detach()
+@cache
+def rings(path):
+    """Band-passed greys, with each row of unit length."""
+    mask, *circles = PEER.segment(image := limbal.read_image(path))
+    greys = np.pad(np.log(rubber_sheet(image, *circles) + 5), ((0, 0), (40, 40)), "wrap")
+    fine, coarse = (cv2.GaussianBlur(greys, (0, 0), width, None, 0.8)[:, 40:-40] for width in (1.2, 7))
+    texture = (fine - coarse) * (rubber_sheet(mask, *circles) > 0.9)
+    return texture / (np.linalg.norm(texture, axis=1, keepdims=True) + 1e-3)
 
 
-def distance_after_edit(narrow, wide, rates):
-    TISSUE.rates.copy_(rates)
-    ratio, _, code = studied(wide)
-    edited = limbal.edit(limbal.read_image(narrow), pupil_ratio=ratio).image
-    return hamming.search(gabor.encode(rubber_sheet(edited)), code[None], plain=True)[0][0]
+@cache
+def correlations(narrow, wide):
+    """Of each row of one with each row of the other, at the best rotation."""
+    one, other = rings(narrow), rings(wide)
+    shift = np.fft.irfft((np.fft.rfft(one).conj() * np.fft.rfft(other))[4:50].sum(0)).argmax()
+    return np.roll(one, shift, axis=1) @ other.T
+
+
+def fit(pairs):
+    """The law under which each ring correlates best with the ring that it moves to."""
+    tables, indices = np.stack([correlations(*pair) for pair in pairs]), np.indices((len(pairs), ROWS))
+
+    def cost(rates):
+        law = TissueLaw(TISSUE.rings, torch.tensor(rates).float())
+        rows = np.stack([law.move(RADII, *map(ratio, pair)).numpy() for pair in pairs]) * ROWS - 0.5
+        return 1e-4 * rates @ rates - map_coordinates(tables, [*indices, rows], order=1, mode="nearest")[:, 2:-6].mean()
+
+    rates = minimize(cost, np.zeros(len(TISSUE.rings)), options={"eps": 0.02, "maxiter": 12}).x
+    return TissueLaw(TISSUE.rings, torch.tensor(rates - rates.mean()).float())
+
+
+def distances_after_edits(narrow, wides, law):
+    tissue.TISSUE = law
+    editor = limbal.Editor(limbal.examine(narrow))
+    edits = (editor.edit(pupil_ratio=ratio(wide)).image for wide in wides)
+    return [PEER.distance(PEER.template(edited), template(wide)) for edited, wide in zip(edits, wides, strict=True)]
 
 
 def main():
@@ -71,25 +80,27 @@ def main():
     parser.add_argument("--fit-only", action="store_true")
     pairs = {}
     for (_, subject, _), paths in captures("lamp").items():
-        if found := [(a, b) for a, b in permutations(paths, 2) if studied(b)[0] - studied(a)[0] > 10]:
+        if found := [(a, b) for a, b in permutations(paths, 2) if ratio(b) - ratio(a) > 10]:
             pairs.setdefault(subject, []).extend(found)
     print(f"{sum(map(len, pairs.values()))} pairs of {len(pairs)} subjects")
-    print(f"rates fitted to all: {fit(sum(pairs.values(), [])).numpy().round(2)}; shipped: {TISSUE.rates.numpy()}")
+    print(
+        f"rates fitted to all: {fit(sum(pairs.values(), [])).rates.numpy().round(2)}; shipped: {TISSUE.rates.numpy()}"
+    )
     if parser.parse_args().fit_only:
         return
 
-    subjects, rows = sorted(pairs, key=lambda subject: len(pairs[subject])), []
+    subjects, columns = sorted(pairs, key=lambda subject: len(pairs[subject])), {}
     for fold in range(FOLDS):
-        tested = subjects[fold::FOLDS]
-        rates = fit([pair for subject in subjects if subject not in tested for pair in pairs[subject]])
-        for narrow, wide in (pair for subject in tested for pair in pairs[subject]):
-            unedited = hamming.search(studied(narrow)[2], studied(wide)[2][None], plain=True)[0][0]
-            rows.append([unedited, *(distance_after_edit(narrow, wide, law) for law in (0 * rates, rates))])
-    unedited, linear, law = np.mean(rows, axis=0)
-    print(f"mean plain distance: unedited {unedited:.4f}, linear stretch {linear:.4f}, tissue law {law:.4f}")
-    print(
-        f"the law is {1 - law / linear:.1%} closer than the linear stretch, and {1 - law / unedited:.1%} than no edit"
-    )
+        tested = [pair for subject in subjects[fold::FOLDS] for pair in pairs[subject]]
+        fitted = fit([pair for each in pairs.values() for pair in each if pair not in tested])
+        for narrow in sorted({narrow for narrow, _ in tested}):
+            wides = [wide for first, wide in tested if first == narrow]
+            columns.setdefault("unedited", []).extend(PEER.distance(template(narrow), template(each)) for each in wides)
+            for name, law in {"linear": LINEAR, "quadratic": QUADRATIC, "strips'": STRIP_LAW, "tissue": fitted}.items():
+                columns.setdefault(name, []).extend(distances_after_edits(narrow, wides, law))
+    for name, distances in columns.items():
+        figures = [(average(distances), average(columns["linear"])) for average in (np.mean, np.median)]
+        print(f"{name:10} mean, median:", *(f"{own:.4f} ({1 - own / linear:.1%} closer)" for own, linear in figures))
 
 
 if __name__ == "__main__":

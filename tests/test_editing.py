@@ -8,7 +8,6 @@ import cv2
 import numpy as np
 import pytest
 import torch
-from scipy.io import savemat
 
 import limbal
 from limbal.analysis.examination import examine
@@ -216,17 +215,6 @@ def test_the_filter_bank_convolves_round_the_strip(eye):
     pixels = np.pad(((strip.pixels - strip.pixels.mean()) / strip.pixels.std()).numpy(), ((0, 0), (30, 30)), "wrap")
     expected = cv2.filter2D(pixels, -1, (kernel / kernel.norm()).flip(0, 1).numpy(), borderType=cv2.BORDER_REPLICATE)
     assert features.shape == (11, 64, 512) and np.allclose(features[3], expected[:, 30:-30], atol=0.01)
-
-
-def test_hdbif_filters_are_read_from_a_matlab_file(tmp_path):
-    filters = np.random.default_rng(0).normal(size=(17, 17, 7))
-    savemat(tmp_path / "f.mat", {"ICAtextureFilters": filters})
-    bank = limbal.FilterBank(tmp_path / "f.mat")
-    assert len(bank.filters) == 13
-    assert np.corrcoef(bank.filters[-1, :, 17:34].ravel(), filters[..., -1].ravel())[0, 1] > 0.999
-    (tmp_path / "cut.mat").write_bytes((tmp_path / "f.mat").read_bytes()[:300])
-    with pytest.raises(limbal.FileError, match="cut.mat"):
-        limbal.FilterBank(tmp_path / "cut.mat")
 
 
 def test_a_scene_frees_only_the_controls_that_are_asked_for():

@@ -71,7 +71,7 @@ def test_the_tissue_law_keeps_order_and_ends_and_composes(first, second, third):
     assert (moved.diff() > 0).all()
     assert moved[[0, -1]].tolist() == pytest.approx([0, 1], abs=1e-6)
     assert torch.allclose(TISSUE.move(moved, second, third), TISSUE.move(radius, first, third), atol=1e-5)
-    assert torch.allclose(TissueLaw(torch.zeros(5)).move(radius, first, second), radius)
+    assert torch.allclose(TissueLaw(TISSUE.rings, torch.zeros(5)).move(radius, first, second), radius)
 
 
 def test_a_widening_pupil_crowds_the_collarette():

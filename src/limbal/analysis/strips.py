@@ -10,7 +10,7 @@ from limbal.analysis.segmentation import Segmentation
 from limbal.analysis.shapes import Ellipse
 from limbal.eye.layer import look_up
 from limbal.eye.scene import Scalar
-from limbal.eye.tissue import REST_RATIO, TISSUE
+from limbal.eye.tissue import REST_RATIO, STRIP_LAW
 
 ROWS, ANGLES = 64, 512
 LARGEST_RADIUS = 140.0  # a larger iris is shrunk first, or the strip would skip pixels
@@ -36,7 +36,7 @@ def unwrap(image: Tensor, found: Segmentation, *, rubber_sheet: bool = False) ->
 
 def row_radii(ratio: Scalar) -> Tensor:
     """The rubber-sheet radius (ROWS, 1) of each row of a strip, at this pupil ratio."""
-    return TISSUE.move((torch.arange(ROWS)[:, None] + 0.5) / ROWS, REST_RATIO, ratio)
+    return STRIP_LAW.move((torch.arange(ROWS)[:, None] + 0.5) / ROWS, REST_RATIO, ratio)
 
 
 def between(inner: Ellipse, outer: Ellipse, radii: Tensor, angles: int) -> Tensor:

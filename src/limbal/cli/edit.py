@@ -40,7 +40,10 @@ def edit(
     mask_weight: Annotated[float, typer.Option(min=0, help="Weight of the mask term in sharpness edits.")] = 1.0,
     eyelid_weight: Annotated[float, typer.Option(min=0, help="Above 0, holds the eyelid opening.")] = 0.0,
     pull: Annotated[float, typer.Option(min=0, help="Weight of the pull towards the starting latent.")] = 0.0,
-    filters: Annotated[Path | None, typer.Option(help="ICA filters for the identity term, such as HDBIF's.")] = None,
+    filters: Annotated[
+        list[Path] | None,
+        typer.Option(help="A bank of ICA filters for the identity term, such as HDBIF's. It repeats."),
+    ] = None,
     segmenter: SegmenterFile = None,
     force: Force = False,
     as_json: AsJson = False,
@@ -81,7 +84,7 @@ def edit(
 
     for path in (output, *maps.values()):
         check_writable(path, force)
-    check_outputs([output, moved, *maps.values()], [image, labels, weights, filters, segmenter], force)
+    check_outputs([output, moved, *maps.values()], [image, labels, weights, *(filters or ()), segmenter], force)
     source: Source = seed or 0
     note, shape = edited_note("") if image else synthetic_note(seed or 0), (480, 640)
     if image and inverted:
@@ -107,7 +110,7 @@ def edit(
             ),
             tolerance=tolerance,
             max_steps=max_steps,
-            filters=limbal.FilterBank(filters) if filters else None,
+            filters=limbal.FilterBank(*filters) if filters else None,
             segmenter=limbal.Segmenter(segmenter),
             save_as=output,
         )

@@ -1,27 +1,23 @@
 """The identity features of the traversal paper: φ(x) = F ⊛ ψ(x)."""
 
-import io
 from functools import cache
 from pathlib import Path
 
-import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
 from limbal.analysis.strips import Strip
-from limbal.errors import FileError
-from limbal.io.files import read_file
-from limbal.io.weights import load_weights, shipped
-
-LARGEST_FILTER = 63
+from limbal.io.filters import read_filters
+from limbal.io.weights import shipped
 
 
 class FilterBank:
-    """OSIRIS-style Gabor filters together with ICA filters: Limbal's own, or those in the file at `path`."""
+    """OSIRIS-style Gabor filters together with ICA filters: Limbal's own, or the banks in these files."""
 
-    def __init__(self, path: str | Path | None = None) -> None:
-        filters = [*osiris_filters(), *read_filters(Path(path or shipped("filters")))]
+    def __init__(self, path: str | Path | None = None, *more: str | Path) -> None:
+        banks = (read_filters(Path(each)) for each in (path or shipped("filters"), *more))
+        filters = [*osiris_filters(), *(kernel for bank in banks for kernel in bank)]
         self.rows, self.columns = (max(f.shape[axis] for f in filters) // 2 for axis in (0, 1))
         self.filters = torch.stack([self._centred((f - f.mean()) / (f - f.mean()).norm()) for f in filters])
 
@@ -52,29 +48,6 @@ def osiris_filters() -> list[Tensor]:
     filters = []
     for width in (15, 27, 51):
         even = torch.tensor([-0.5, 1, -0.5]).repeat_interleave(width // 3)
-        filters += [rows * even, rows * (torch.arange(width) - width // 2).sign()]
-    return filters
-
-
-def read_filters(path: Path) -> Tensor:
-    """Filters (n, size, size) from `limbal train filters`, or from one of HDBIF's MATLAB files."""
-    if path.suffix.lower() == ".mat":
-        from scipy.io import loadmat
-
-        data = read_file(path)
-        try:
-            stored = np.atleast_3d(loadmat(io.BytesIO(data), variable_names=["ICAtextureFilters"])["ICAtextureFilters"])
-            filters = torch.from_numpy(stored.astype(np.float32)).movedim(2, 0)
-        except Exception as error:  # SciPy raises many kinds for a damaged file
-            raise FileError(f"{path}: expected a MATLAB file that holds ICAtextureFilters") from error
-    else:
-        filters = load_weights(path, "filters")[0].get("filters", torch.zeros(0)).float()
-    if (
-        filters.ndim != 3
-        or not len(filters)
-        or any(side % 2 == 0 or side > LARGEST_FILTER for side in filters.shape[1:])
-    ):
-        raise FileError(f"{path}: expected filters with odd sides up to {LARGEST_FILTER}, got {tuple(filters.shape)}")
-    if not (filters.isfinite().all() and (filters.flatten(1).std(1) > 0).all()):
-        raise FileError(f"{path}: a filter is flat, or has values that are not finite")
+        bands = torch.tensor([width // 3, width // 6, 1, width // 6, width // 3])
+        filters += [rows * even, rows * torch.tensor([0.5, -1, 0, 1, -0.5]).repeat_interleave(bands)]
     return filters

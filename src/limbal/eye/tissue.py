@@ -4,7 +4,7 @@ A point of tissue keeps its `depth`, 0 at the pupil's margin and 1 under the lim
 """
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import torch
 from torch import Tensor
@@ -14,22 +14,18 @@ from limbal.eye.layer import look_up_ring
 from limbal.eye.scene import Anatomy, Scalar, as_tensor
 
 REST_RATIO = 40.0  # the pupil ratio at which depth is the rubber sheet's radius
-RINGS = torch.tensor([0.17, 0.13, 0.15, 0.2, 0.35])  # their shares at that ratio, from the pupil outwards
 DEEPEST = 1.2  # an iris texture's last row; a sideways view looks under the limbus
 
 
 @dataclass(frozen=True)
 class TissueLaw:
-    """The iris as five rings, whose shares of its width grow or shrink exponentially with the pupil ratio.
+    """The iris as rings, whose shares of its width grow or shrink exponentially with the pupil ratio."""
 
-    As the pupil widens the collarette's ring folds up most, and the ciliary rings beyond it least.
-    The default rates are fitted to real eyes by benchmarks/dilation.py. Rates of 0 give Daugman's rubber sheet.
-    """
-
-    rates: Tensor = field(default_factory=lambda: torch.tensor([-0.38, -1.01, 0.32, 0.81, 0.26]))
+    rings: Tensor  # their shares at the `REST_RATIO`, from the pupil outwards
+    rates: Tensor  # all 0 for Daugman's rubber sheet
 
     def shares(self, ratio: Scalar) -> Tensor:
-        return (RINGS.log() + self.rates * (ratio - REST_RATIO) / 100).softmax(0)
+        return (self.rings.log() + self.rates * (ratio - REST_RATIO) / 100).softmax(0)
 
     def move(self, radius: Tensor, start: Scalar, end: Scalar) -> Tensor:
         """Where tissue at a rubber-sheet `radius` goes when the pupil ratio changes from `start` to `end`."""
@@ -40,7 +36,10 @@ class TissueLaw:
         return moved
 
 
-TISSUE = TissueLaw()
+# Fitted to real eyes by benchmarks/dilation.py. A widening pupil's margin keeps its width, and the collarette folds.
+TISSUE = TissueLaw(torch.tensor([0.08, 0.22, 0.15, 0.25, 0.3]), torch.tensor([1.23, -1.45, -0.19, 0.52, -0.11]))
+# Fitted to the same eyes between the first segmenter's boundaries. Stored templates and latents depend on it.
+STRIP_LAW = TissueLaw(torch.tensor([0.17, 0.13, 0.15, 0.2, 0.35]), torch.tensor([-0.38, -1.01, 0.32, 0.81, 0.26]))
 
 
 @dataclass(frozen=True)

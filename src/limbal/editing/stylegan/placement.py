@@ -18,7 +18,7 @@ from limbal.editing.stylegan.layers import Dense
 from limbal.editing.stylegan.synthesis import Shape
 from limbal.eye.lids import smoothstep
 from limbal.eye.sensor import refocus
-from limbal.eye.tissue import REST_RATIO, TISSUE
+from limbal.eye.tissue import REST_RATIO, STRIP_LAW
 
 HEIGHT, WIDTH = 480, 640
 PITCH = 1.6  # pixels between the points at which a painting is read, since it has no finer detail
@@ -124,7 +124,7 @@ def _undilated(x: Tensor, y: Tensor, pose: SimpleNamespace) -> tuple[Tensor, Ten
     inwards = ((1 - _length(x, y)) / (1 - ratio)).clamp(0, 1)
     x, y = x - inwards * pose.pupil_x, y - inwards * pose.pupil_y
     radius = _length(x, y)
-    depth = TISSUE.move(((radius - ratio) / (1 - ratio)).clamp(0, 1), 100 * ratio, REST_RATIO)
+    depth = STRIP_LAW.move(((radius - ratio) / (1 - ratio)).clamp(0, 1), 100 * ratio, REST_RATIO)
     factor = (rest * (radius / ratio).clamp(max=1) + (1 - rest) * depth) / radius.clamp(max=1)
     return x * factor, y * factor
 
