@@ -1,4 +1,4 @@
-"""Fit the tissue law to Lamp's pairs of unequal pupils, and let a peer judge edits of subjects that the fit did not see.
+"""Fit the tissue law to Lamp's pairs of unequal pupils, and let a peer judge edits of other subjects.
 
 HDBIF=CHECKOUT python benchmarks/dilation.py [--fit-only]
 
@@ -39,11 +39,11 @@ def template(path):
 
 @cache
 def rings(path):
-    """Band-passed greys, with each row of unit length."""
+    """Band-passed greys, clipped so that glints and lashes count for little, with each row of unit length."""
     mask, *circles = PEER.segment(image := limbal.read_image(path))
     greys = np.pad(np.log(rubber_sheet(image, *circles) + 5), ((0, 0), (40, 40)), "wrap")
     fine, coarse = (cv2.GaussianBlur(greys, (0, 0), width, None, 0.8)[:, 40:-40] for width in (1.2, 7))
-    texture = (fine - coarse) * (rubber_sheet(mask, *circles) > 0.9)
+    texture = np.tanh((fine - coarse) / 0.05) * (rubber_sheet(cv2.erode(mask, np.ones((5, 5))), *circles) > 0.9)
     return texture / (np.linalg.norm(texture, axis=1, keepdims=True) + 1e-3)
 
 
@@ -55,16 +55,22 @@ def correlations(narrow, wide):
     return np.roll(one, shift, axis=1) @ other.T
 
 
-def fit(pairs):
-    """The law under which each ring correlates best with the ring that it moves to."""
+def fit(subjects):
+    """The law under which each ring correlates best with the ring that it moves to, from each subject's pairs.
+
+    A few subjects have most of the pairs, so those count for less, and the quadratic is the prior.
+    """
+    pairs, weights = sum(subjects, []), np.concatenate([[len(each) ** -0.5] * len(each) for each in subjects])
     tables, indices = np.stack([correlations(*pair) for pair in pairs]), np.indices((len(pairs), ROWS))
+    prior = (2 * TISSUE.rings.cumsum(0) - TISSUE.rings - 1).numpy()
 
     def cost(rates):
         law = TissueLaw(TISSUE.rings, torch.tensor(rates).float())
         rows = np.stack([law.move(RADII, *map(ratio, pair)).numpy() for pair in pairs]) * ROWS - 0.5
-        return 1e-4 * rates @ rates - map_coordinates(tables, [*indices, rows], order=1, mode="nearest")[:, 2:-6].mean()
+        agreement = map_coordinates(tables, [*indices, rows], order=1, mode="nearest")[:, 2:-6].mean(1)
+        return 1e-3 * ((rates - prior) ** 2).sum() - np.average(agreement, weights=weights)
 
-    rates = minimize(cost, np.zeros(len(TISSUE.rings)), options={"eps": 0.02, "maxiter": 12}).x
+    rates = minimize(cost, prior, options={"eps": 0.02, "gtol": 1e-4}).x
     return TissueLaw(TISSUE.rings, torch.tensor(rates - rates.mean()).float())
 
 
@@ -83,16 +89,14 @@ def main():
         if found := [(a, b) for a, b in permutations(paths, 2) if ratio(b) - ratio(a) > 10]:
             pairs.setdefault(subject, []).extend(found)
     print(f"{sum(map(len, pairs.values()))} pairs of {len(pairs)} subjects")
-    print(
-        f"rates fitted to all: {fit(sum(pairs.values(), [])).rates.numpy().round(2)}; shipped: {TISSUE.rates.numpy()}"
-    )
+    print(f"rates fitted to all: {fit(list(pairs.values())).rates.numpy().round(2)}; shipped: {TISSUE.rates.numpy()}")
     if parser.parse_args().fit_only:
         return
 
     subjects, columns = sorted(pairs, key=lambda subject: len(pairs[subject])), {}
     for fold in range(FOLDS):
         tested = [pair for subject in subjects[fold::FOLDS] for pair in pairs[subject]]
-        fitted = fit([pair for each in pairs.values() for pair in each if pair not in tested])
+        fitted = fit([pairs[subject] for subject in subjects if subject not in subjects[fold::FOLDS]])
         for narrow in sorted({narrow for narrow, _ in tested}):
             wides = [wide for first, wide in tested if first == narrow]
             columns.setdefault("unedited", []).extend(PEER.distance(template(narrow), template(each)) for each in wides)

@@ -1,7 +1,7 @@
 """HDBIF as a matcher that shares nothing with Limbal: its CCNet mask, circles fitted to that, and its ICA filters.
 
-$HDBIF is a checkout of github.com/CVRL/RaspberryPiOpenSourceIris, whose network's code is run. Its own Hough circles are
-whole pixels at half size, which would hide a small difference, so they are fitted by RANSAC and then moved onto the edges.
+$HDBIF is a checkout of github.com/CVRL/RaspberryPiOpenSourceIris, whose network's code is run. Its own Hough circles
+are whole pixels at half size, which would hide a small difference. So they are fitted by RANSAC, and then to the edges.
 
     limbal evaluate DATA --matcher benchmarks/hdbif_adapter.py:HDBIF -o DIR
 """

@@ -347,7 +347,7 @@ def test_a_grid_of_gazes_has_labels_that_agree_with_the_pictures(tmp_path, limba
 
 def test_exact_labels_are_the_scene_s_own():
     scene = sample(0, gaze=35, gaze_vertical=25)
-    labels = Capture(None, scene).labels(None)
+    labels = Capture(None, scene).labels()
     x, y = outlines(scene)[1].numpy() - [[labels["iris_x"]], [labels["iris_y"]]]
     turned = (x - 1j * y) * np.exp(-1j * np.radians(labels["iris_angle"]))
     assert np.hypot(turned.real / labels["iris_major"], turned.imag / labels["iris_minor"]) == pytest.approx(
@@ -355,9 +355,9 @@ def test_exact_labels_are_the_scene_s_own():
     )
 
 
-def test_a_batch_paints_each_eye_once_and_can_lift_several(tmp_path, monkeypatch):
+def test_a_job_paints_each_eye_once_and_can_lift_several(tmp_path, monkeypatch):
     painted, draw_person = [], sampling.draw_person
-    monkeypatch.setattr(sampling, "draw_person", lambda rng: painted.append(1) or draw_person(rng))
+    monkeypatch.setattr(sampling, "draw_person", lambda *rngs: painted.append(1) or draw_person(*rngs))
     options = {"identities": 3, "samples": 2, "gate": False, "masks": False, "runner": Runner(1, batch=3)}
     assert generate(tmp_path / "drawn", seed=77, **options).images == 6 and len(painted) == 3
     assert generate(tmp_path / "lifted", decoder=seed_of, **options).images == 6

@@ -1,29 +1,20 @@
-"""The runner, its batches, its progress and the journal."""
+"""The runner, its progress and the journal."""
 
 import errno
 import itertools
 import os
 import signal
 import stat
-import threading
 from pathlib import Path
 
-import numpy as np
 import pytest
-import torch
 
-import limbal
 from limbal import FileError, LimbalError, NoIrisError
-from limbal.analysis.network import SegmenterNetwork
-from limbal.analysis.resampling import to_tensor
-from limbal.analysis.segmenter import default_segmenter
 from limbal.io.files import file_errors
 from limbal.jobs import local, parallel, progress
-from limbal.jobs.batching import run_network
 from limbal.jobs.journal import NAME, Journal
 from limbal.jobs.parallel import Runner
 
-DEVICES = ["cpu", pytest.param("cuda", marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU"))]
 RUNNERS = [Runner(1), Runner(2), Runner(1, batch=3), Runner(2, batch=3)]
 
 
@@ -87,68 +78,6 @@ def test_a_missing_device_gives_one_line_and_writes_nothing(command, device, lim
     result = limbal_command(*command, "--device", device)
     assert result.status == 1 and result.err.endswith(f"finds no device '{device}' on this machine\n")
     assert result.err.count("\n") == 1 and not Path("out").exists()
-
-
-@pytest.fixture
-def batches(monkeypatch):
-    """The number of images in each of the segmenter's passes."""
-    sizes, forward = [], SegmenterNetwork.forward
-    monkeypatch.setattr(SegmenterNetwork, "forward", lambda self, x: sizes.append(len(x)) or forward(self, x))
-    return sizes
-
-
-@pytest.mark.parametrize("device", DEVICES)
-def test_images_share_passes_and_get_their_own_results(device, eye, batches):
-    noise = np.random.default_rng(0).integers(0, 256, (64, 64), np.uint8)
-    images = [eye(0), eye(1)[:, 80:560], np.zeros((99, 99), np.uint8), eye(1), noise, eye(2)]
-    alone = list(Runner(1).each(limbal.measure, images))
-    passes = len(batches)
-    batches.clear()
-    together = list(Runner(1, device=device, batch=6).each(limbal.measure, images))
-    assert sum(batches) == passes and batches[0] == 3 and max(batches) >= 4  # three frames of one shape, then crops
-    for one, other in zip(alone, together, strict=True):
-        if isinstance(one, LimbalError):
-            assert str(other) == str(one)
-        else:
-            for name in ("pupil_radius", "iris_radius", "eyelid_opening", "gaze"):
-                assert getattr(other, name) == pytest.approx(getattr(one, name), abs=0.02)
-    assert [isinstance(each, LimbalError) for each in together] == [0, 0, 1, 0, 1, 0]
-
-
-@pytest.mark.parametrize("device", DEVICES)
-def test_gradients_reach_the_image_beside_items_that_need_none(device, eye):
-    def slope(job):
-        seed, wanted = job
-        with torch.inference_mode(not wanted):
-            image = to_tensor(eye(seed)).requires_grad_(wanted)
-            radius = default_segmenter()(image).iris.radius
-        return torch.autograd.grad(radius, image)[0] if wanted else radius
-
-    jobs = [(0, False), (0, True), (1, False), (1, True)]
-    for alone, together in zip(map(slope, jobs), Runner(1, device=device, batch=4).each(slope, jobs), strict=True):
-        assert (together - alone).norm() < 0.01 * alone.norm()
-
-
-@pytest.mark.parametrize("device", DEVICES)
-def test_edits_run_in_a_batch(device, eye, batches):
-    runner = Runner(1, device=device, batch=2)
-    ratios = runner.each(lambda seed: limbal.edit(eye(seed), pupil_ratio=50).measured.pupil_ratio, [0, 1])
-    assert list(ratios) == pytest.approx([50, 50], abs=1) and 2 in batches
-
-
-def test_a_pass_that_runs_out_of_memory_gives_one_line_and_leaves_no_thread():
-    class Greedy(torch.nn.Module):
-        def forward(self, x):
-            if len(x) > 2:
-                raise torch.OutOfMemoryError("many\nlines")
-            return 2 * x
-
-    network, threads = Greedy(), set(threading.enumerate())
-    double = lambda number: run_network(network, torch.full((1, 1), number)).item()  # noqa: E731
-    assert list(Runner(1, batch=2).each(double, range(5))) == [0, 2, 4, 6, 8]
-    with pytest.raises(LimbalError, match="^cpu is out of memory; try fewer --workers$"):
-        list(Runner(1, batch=3).each(double, range(5)))
-    assert set(threading.enumerate()) <= threads
 
 
 def test_a_log_gets_a_line_a_minute_with_the_time_left(monkeypatch, capsys):

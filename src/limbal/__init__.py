@@ -37,6 +37,7 @@ if TYPE_CHECKING:
     from limbal.eye.sampling import sample
     from limbal.eye.scene import Anatomy, Camera, Scene, State, Textures
     from limbal.io.images import read_image, write_image
+    from limbal.jobs.devices import on_device
     from limbal.jobs.parallel import Runner
     from limbal.recognition.frontal import Frontal, frontalize
     from limbal.recognition.gallery import Candidate, Gallery, Identification
@@ -79,6 +80,7 @@ _MODULES = {
     "eye.sampling": ("sample",),
     "eye.scene": ("Anatomy", "Camera", "Scene", "State", "Textures"),
     "io.images": ("read_image", "write_image"),
+    "jobs.devices": ("on_device",),
     "jobs.parallel": ("Runner",),
     "recognition.frontal": ("Frontal", "frontalize"),
     "recognition.gallery": ("Candidate", "Gallery", "Identification"),

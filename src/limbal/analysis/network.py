@@ -77,10 +77,10 @@ class SegmenterNetwork(nn.Module):
         self.narrow = nn.ModuleList(nn.Conv2d(b, a, 1) for a, b in pairwise(widths))
         self.up = nn.ModuleList(block(width, width) for width in widths[:-1])
         self.maps = nn.Conv2d(widths[0], 4 * len(Channel), 1)
-        self.gaze = nn.Sequential(block(widths[-1], 32), nn.AdaptiveAvgPool2d(5), nn.Flatten(), nn.Linear(32 * 25, 2))
+        self.gaze = nn.Sequential(block(widths[-1], 32), nn.Identity(), nn.Flatten(), nn.Linear(32 * 25, 2))
 
     def forward(self, images: Tensor) -> tuple[Tensor, Tensor]:
-        """From images (B, 1, H, W), with sides that 32 divides, to logits (B, 6, H, W) and gaze (B, 2) in degrees."""
+        """From images (B, 1, H, W), with sides that 32 divides, to logits (B, 6, H, W) and a crop's gaze (B, 2)."""
         images = images - images.mean((2, 3), keepdim=True)
         spread = (images.square().mean((2, 3), keepdim=True) + 1e-12).sqrt()
         x = self.stem(images / (spread + 0.01)).contiguous(memory_format=torch.channels_last)
@@ -89,7 +89,8 @@ class SegmenterNetwork(nn.Module):
             skips.append(x)
             x = down(x)
         x = x + self.middle(x)
-        gaze = GAZE_UNIT * self.gaze(x).float() / 10
+        is_crop = images.shape[2:] == (CROP_SIZE, CROP_SIZE)
+        gaze = GAZE_UNIT * self.gaze(x).float() / 10 if is_crop else images.new_zeros(len(images), 2)
         for narrow, up, skip in zip(self.narrow[::-1], self.up[::-1], skips[::-1], strict=True):
             x = up(skip + F.interpolate(narrow(x), scale_factor=2, mode="bilinear"))
         blocks = self.maps(x).unflatten(1, (len(Channel), 2, 2))  # each cell draws two by two pixels

@@ -22,7 +22,7 @@ from limbal.eye.layer import Layer
 from limbal.io.digests import short_digest
 from limbal.io.files import read_file
 from limbal.io.weights import shipped
-from limbal.jobs.batching import run_network
+from limbal.jobs.devices import run_network
 
 SEARCH_SIZES = (128, 256, 64, 512)  # of the frame's longer side, in the order tried
 SMALLEST_RADIUS = 16.0  # pixels

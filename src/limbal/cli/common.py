@@ -20,7 +20,7 @@ Workers = Annotated[int | None, typer.Option(min=1, help="Processes to use. [def
 Scheduler = Annotated[
     str | None, typer.Option(help="Run on the Dask cluster with this scheduler, not here.", metavar="ADDRESS")
 ]
-Device = Annotated[str, typer.Option(help="Where the networks run: cpu, cuda, cuda:1 or mps.")]
+Device = Annotated[str, typer.Option(help="Where the networks and the renderer run: cpu, cuda, cuda:1 or mps.")]
 Pattern = Annotated[str | None, typer.Option(help="How paths give identities, such as '{subject}/{eye}/*'.")]
 SegmenterFile = Annotated[Path | None, typer.Option("--segmenter", help="Weights from `limbal train segmenter`.")]
 UnwrapName = Annotated[

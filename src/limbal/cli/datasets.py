@@ -91,15 +91,18 @@ def augment(
 
 def generate(
     output: Output,
-    identities: Annotated[int, typer.Option(min=1, help="The number of eyes.")] = 100,
-    samples: Annotated[int, typer.Option(min=1, help="Captures of each eye, at each gaze of a grid.")] = 10,
+    identities: Annotated[int | None, typer.Option(min=1, help="The number of eyes. [default: 100]")] = None,
+    people: Annotated[int | None, typer.Option(min=1, help="Or the number of people, with two eyes each.")] = None,
+    samples: Annotated[int, typer.Option(min=1, help="Captures of each eye, for each session, look and gaze.")] = 10,
+    sessions: Annotated[int, typer.Option(min=1, help="Days, between which light, lashes and lids change.")] = 1,
+    hard: Annotated[float, typer.Option(min=0, max=1, help="The share with a squint, glare, blur or the like.")] = 0.0,
     seed: Annotated[int, typer.Option(min=0, help="Sets with different seeds share no eye.")] = 0,
     gaze: Annotated[
         str, typer.Option(help="Degrees: a grid -50:50:10, a list 0,30 or a range -30:30.", metavar="VALUES")
     ] = "0",
     gaze_vertical: Annotated[str, typer.Option(help="The same, upwards.", metavar="VALUES")] = "0",
     turn: Turning = "camera",
-    look: Annotated[str | None, typer.Option(help="The eye model's camera: twin, ring, single or dim.")] = None,
+    look: Annotated[list[str] | None, typer.Option(help="A camera: twin, ring, single or dim. It repeats.")] = None,
     decoder: Annotated[Literal["eye", "stylegan"], typer.Option(help="What draws the eyes.")] = "eye",
     weights: GeneratorFile = None,
     truncation: Truncation = None,
@@ -123,11 +126,14 @@ def generate(
     options = given(truncation=truncation, label=label, fit=fit)
     if decoder != "stylegan" and (weights or options):
         raise typer.BadParameter("--weights, --truncation, --label and --fit go with --decoder stylegan")
-    if decoder != "eye" and look:
-        raise typer.BadParameter("--look goes with --decoder eye")
+    if decoder != "eye" and (look or people or hard or sessions > 1):
+        raise typer.BadParameter("--look, --people, --sessions and --hard go with --decoder eye")
+    if identities and people:
+        raise typer.BadParameter("give --identities or --people, not both")
     _check_spreads({"gaze": gaze, "gaze_vertical": gaze_vertical})
 
     from limbal import datasets
+    from limbal.datasets.generating import USUAL_COUNT
     from limbal.editing.stylegan.decoder import StyleGANDecoder
     from limbal.editing.stylegan.files import generator_from
     from limbal.jobs.parallel import Runner
@@ -137,12 +143,15 @@ def generate(
         summary = datasets.generate(
             output,
             identities=identities,
+            people=people,
             samples=samples,
+            sessions=sessions,
+            hard=hard,
             seed=seed,
             gaze=gaze,
             gaze_vertical=gaze_vertical,
             turn=turn,
-            look=look,
+            look=",".join(look or ()),
             decoder=decoders,
             gate=gate,
             masks=masks,
@@ -151,6 +160,7 @@ def generate(
             runner=Runner(workers, scheduler, device),
             force=force,
         )
+    identities = 2 * people if people else identities or USUAL_COUNT
     record = {"manifest": str(summary.manifest), "images": summary.images, "identities": identities}
     text = f"{printable(str(summary.manifest))}: {summary.images:,} images of {identities:,} identities"
     skipped = len(summary.left_out)

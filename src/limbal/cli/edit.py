@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from limbal.cli.common import AsJson, Force, SegmenterFile, SolverOption, Turning, given, printable, show
+from limbal.cli.common import AsJson, Device, Force, SegmenterFile, SolverOption, Turning, given, printable, show
 from limbal.cli.generators import FitOption, GeneratorFile, Label, Truncation
 from limbal.editing.choices import DecoderName, Space
 from limbal.editing.keywords import with_targets
@@ -42,9 +42,10 @@ def edit(
     pull: Annotated[float, typer.Option(min=0, help="Weight of the pull towards the starting latent.")] = 0.0,
     filters: Annotated[
         list[Path] | None,
-        typer.Option(help="A bank of ICA filters for the identity term, such as HDBIF's. It repeats."),
+        typer.Option(help="ICA filters, such as HDBIF's. It repeats."),
     ] = None,
     segmenter: SegmenterFile = None,
+    device: Device = "cpu",
     force: Force = False,
     as_json: AsJson = False,
     **asked: float | None,
@@ -96,7 +97,7 @@ def edit(
         with naming(weights or "Limbal's generator"):
             source = limbal.StyleGANDecoder(weights, seed or 0, **drawing)
     own = LabelMap.read(labels, shape) if labels else None
-    with naming(image or f"seed {seed}"):
+    with limbal.on_device(device), naming(image or f"seed {seed}"):
         result = limbal.edit(
             source,
             **targets,

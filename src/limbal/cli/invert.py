@@ -3,7 +3,7 @@ from typing import Annotated
 
 import typer
 
-from limbal.cli.common import AsJson, Force, SegmenterFile, printable, show
+from limbal.cli.common import AsJson, Device, Force, SegmenterFile, printable, show
 from limbal.cli.generators import FitOption, GeneratorFile, Label
 from limbal.editing.choices import Method, Space
 from limbal.errors import naming
@@ -22,6 +22,7 @@ def invert(
     label: Label = None,
     fit: FitOption = None,
     segmenter: SegmenterFile = None,
+    device: Device = "cpu",
     force: Force = False,
     as_json: AsJson = False,
 ) -> None:
@@ -40,7 +41,7 @@ def invert(
     check_outputs([output, picture], [image, weights, encoder, segmenter], force)
     if picture:
         format_of(picture, noted=True)
-    with naming(image):
+    with limbal.on_device(device), naming(image):
         result = limbal.invert(
             limbal.read_image(image),
             weights,

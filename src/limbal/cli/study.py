@@ -59,6 +59,7 @@ def traversal(
     max_steps: Annotated[int, typer.Option(min=1, help="The most steps for each edit.")] = 2000,
     scale: Annotated[float, typer.Option(help="The share of the edits, up to 1.")] = 1.0,
     gate: Annotated[bool, typer.Option(help="Skip seeds that fail the quality gate.")] = True,
+    device: Device = "cpu",
     workers: Workers = None,
     as_json: AsJson = False,
     force: Replace = False,
@@ -77,9 +78,11 @@ def traversal(
     if options and decoder != "stylegan":
         raise typer.BadParameter(f"--{next(iter(options))} goes with --decoder stylegan")
     from limbal.evaluation.traversal import Plan, Sources, report
+    from limbal.jobs.devices import on_device
 
     sources = Sources.photo(images) if images else Sources.eye() if decoder == "eye" else Sources.stylegan(**options)
-    record = report.study(Plan(sources, scale, solver, max_steps, gate), output, workers=workers, force=force)
+    with on_device(device):
+        record = report.study(Plan(sources, scale, solver, max_steps, gate), output, workers=workers, force=force)
     for reason in [] if images else record["skipped"]:
         complain(f"skipped {reason}")
     _finish(record, report.summary(record), record["skipped"] if images else [], output, as_json)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -19,7 +20,7 @@ from limbal.eye.looks import look_named
 from limbal.eye.render import outlines, render, visible_iris
 from limbal.eye.sampling import moment_of, person_of, photograph
 from limbal.eye.scene import Scene
-from limbal.jobs.batching import lazy
+from limbal.eye.sessions import HARDSHIPS, in_session
 
 Decoders = Callable[[int], Decoder]  # from a seed to the decoder that starts at its image
 Pose = tuple[float, float]  # gaze and vertical gaze
@@ -30,50 +31,77 @@ LABELS = *POSE, *ELLIPSES
 
 
 @dataclass(frozen=True)
+class Shot:
+    """The conditions of one capture."""
+
+    pose: Pose
+    session: int  # from 0, which is the eye as `sample` gives it
+    look: str
+    hardship: str = ""  # one of `HARDSHIPS`
+
+
+@dataclass(frozen=True)
 class Capture:
+    """Its mask and labels are exact if there is a `truth`, and otherwise as they were `found`."""
+
     image: np.ndarray
     truth: Scene | None = None  # if the eye model drew it
+    found: Segmentation | None = None
 
-    def mask(self, found: Segmentation) -> np.ndarray:
-        """255 on the visible iris: exact if there is a `truth`."""
-        return 255 * visible_iris(self.truth).byte().numpy() if self.truth else mask_image(found)
+    def mask(self) -> np.ndarray:
+        """255 on the visible iris."""
+        if self.truth:
+            return 255 * visible_iris(self.truth).byte().numpy()
+        assert self.found
+        return mask_image(self.found)
 
-    def labels(self, found: Segmentation) -> dict[str, float]:
-        """The `LABELS`: exact if there is a `truth`, and otherwise as they were `found`."""
+    def labels(self) -> dict[str, float]:
+        """The `LABELS`."""
         if self.truth:
             state, edges = self.truth.state, [Ellipse.fit(points) for points in outlines(self.truth)]
             figures = [state.gaze, state.gaze_vertical, state.pupil_ratio]
         else:
+            found = self.found
+            assert found
             figures, edges = [*found.gaze, 100 * found.pupil_radius / found.iris.radius], [found.pupil, found.iris]
         return dict(zip(POSE, map(float, figures), strict=True)) | ellipse_figures(*map(Boundary.of, edges))
 
 
 class ModelEye:
-    """The eye model's identity with this seed, painted once."""
+    """The eye model's identity with this seed, or that person's other eye, painted once."""
 
-    def __init__(self, seed: int, moved: bool, look: str) -> None:
-        self.seed, self.moved, self.look, self.person = seed, moved, look_named(look), person_of(seed)
+    def __init__(self, seed: int, moved: bool, is_other: bool) -> None:
+        self.seed, self.moved, self.is_other, self.person = seed, moved, is_other, person_of(seed, is_other)
+        self.side = "L" if self.person.face.fissure.nasal < 0 else "R"  # A left eye has the nose on the image's left.
 
-    def capture(self, number: int, pose: Pose) -> Capture:
-        scene = photograph(self.person, moment_of(self.seed, number), self.look, *pose, self.moved)
+    def capture(self, number: int, shot: Shot) -> Capture:
+        person, look, moment = self.person, look_named(shot.look), moment_of(self.seed, number, self.is_other)
+        if shot.session:
+            person, look = in_session(np.random.default_rng([self.seed, shot.session, 4]), person, look)
+        scene = photograph(person, moment, look, *shot.pose, self.moved)
+        if shot.hardship:
+            scene = HARDSHIPS[shot.hardship](moment, scene)
         return Capture(to_array(render(scene)), scene)
 
 
 class DecodedEye:
     """A decoder's identity with this seed. It has one image, and every other capture is an edit of that."""
 
+    side = ""
+
     def __init__(self, seed: int, moved: bool, decoders: Decoders, segmenter: SegmenterLike) -> None:
         decoder = decoders(seed)
         self.seed, self.moved, self.segmenter, self.first = seed, moved, segmenter, to_array(decoder(decoder.start))
 
-    @lazy
+    @cached_property
     def lifted(self) -> SceneDecoder:
         image = to_tensor(self.first)
         return SceneDecoder(lift(image, self.segmenter(image), whole_eye=not self.moved), self.moved)
 
-    def capture(self, number: int, pose: Pose) -> Capture:
+    def capture(self, number: int, shot: Shot) -> Capture:
         if not number:
             return Capture(self.first)
+        pose = shot.pose
         rng, state = np.random.default_rng([number, self.seed]), self.lifted.scene.state
         turn = (0.0, 0.0) if pose == FRONTAL else (pose[0] - float(state.gaze), pose[1] - float(state.gaze_vertical))
         moves = {

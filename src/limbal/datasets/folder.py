@@ -104,7 +104,7 @@ class SetFolder:
             gone = [name for name in _files_of([row]) if not (self.path / name).is_file()]
             if gone and not _has_geometry(again.get(row["path"], {}), of=row):
                 raise FileError(f"{self.path / gone[0]}: it has gone, and cannot be made as it was; {START_AGAIN}")
-            rows.append(again[row["path"]] if row["path"] in gone else row)
+            rows.append(again[row["path"]] | {"eye": row["eye"]} if row["path"] in gone else row)
             files |= {name: part.files[name] for name in gone}
         if rows != record["rows"]:
             self._withdraw_tables()

@@ -15,7 +15,7 @@ class Register:
     def __init__(self, matcher: Matcher, capacity: int) -> None:
         self.matcher, self.references = matcher, np.empty((capacity, *matcher.shape), matcher.dtype)
         self.names: list[str] = []
-        self.unsure: dict[str, np.ndarray] = {}  # templates with several variants, which are nearer as probes
+        self.unsure: list[tuple[str, np.ndarray]] = []  # templates with several variants, which are nearer as probes
 
     def __len__(self) -> int:
         return len(self.names)
@@ -24,7 +24,7 @@ class Register:
         self.references[len(self)] = likeliest(features, self.matcher)
         self.names.append(name)
         if features.shape != self.matcher.shape:
-            self.unsure[name] = features
+            self.unsure.append((name, features))
 
     def match(self, features: np.ndarray) -> str | None:
         """An identity that these features match, whichever is the probe.
@@ -37,5 +37,5 @@ class Register:
         threshold, reference = self.matcher.threshold(len(self)), likeliest(features, self.matcher)[None]
         if distances.min() < threshold:
             return self.names[distances.argmin()]
-        near = (name for name, probe in self.unsure.items() if self.matcher.distances(probe, reference)[0] < threshold)
+        near = (name for name, probe in self.unsure if self.matcher.distances(probe, reference)[0] < threshold)
         return next(near, None)

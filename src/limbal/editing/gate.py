@@ -10,10 +10,10 @@ from limbal.errors import QualityError
 SPOILT_BY_GAZE = {"usable_area", "iris_sclera_contrast", "pupil_circularity", "concentricity"}
 
 
-def check_quality(image: Tensor, found: Segmentation, *, turned: bool = False) -> None:
-    """Raise `QualityError` unless the image passes. An eye `turned` on purpose is not blamed for what that causes."""
+def check_quality(image: Tensor, found: Segmentation, *, partly_hidden: bool = False) -> None:
+    """Raise `QualityError` unless the image passes. An eye `partly_hidden` on purpose is not blamed for that."""
     quality = Quality.of(image, found)
-    failures = [name for name in quality.failures if not (turned and name in SPOILT_BY_GAZE)]
+    failures = [name for name in quality.failures if not (partly_hidden and name in SPOILT_BY_GAZE)]
     if failures:
         raise QualityError(f"fails the quality gate: {'; '.join(_describe(name, quality) for name in failures)}")
 

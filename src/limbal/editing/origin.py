@@ -1,5 +1,7 @@
 """The image that edits start from, and what they are compared with."""
 
+from functools import cached_property
+
 import numpy as np
 import torch
 
@@ -9,7 +11,6 @@ from limbal.analysis.resampling import to_array
 from limbal.analysis.segmenter import SegmenterLike
 from limbal.analysis.segments import classes_of
 from limbal.errors import NoIrisError
-from limbal.jobs.batching import lazy
 from limbal.recognition.matchers import GaborMatcher
 from limbal.recognition.recogniser import Recogniser
 from limbal.recognition.templates import Template
@@ -21,23 +22,23 @@ class Origin:
     def __init__(self, start: Examination, segmenter: SegmenterLike, is_marked: bool) -> None:
         self.start, self.original, self.segmenter, self.is_marked = start, start.original, segmenter, is_marked
 
-    @lazy
+    @cached_property
     def image(self) -> np.ndarray:
         """The starting image."""
         return to_array(self.original)
 
-    @lazy
+    @cached_property
     def measured(self) -> Measurement:
         """The starting image's attributes."""
         return Measurement.of(self.original, self.start.found)
 
-    @lazy
+    @cached_property
     @torch.no_grad()
     def classes(self) -> np.ndarray:
         """The starting image's four classes."""
         return classes_of(self.start.image, self.start.found, self.segmenter)
 
-    @lazy
+    @cached_property
     def template(self) -> Template:
         """The starting image's template."""
         try:
@@ -45,7 +46,7 @@ class Origin:
         except NoIrisError:  # An iris under a printed lens identifies no one, but an edit can still keep its texture.
             return Recogniser(GaborMatcher(), self.segmenter).template_of_examined(self.start)
 
-    @lazy
+    @cached_property
     def recogniser(self) -> Recogniser:
         """The one that measures how far an edit has drifted."""
         return Recogniser(segmenter=self.segmenter).following(self.template.pipeline)

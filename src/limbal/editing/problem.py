@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import torch
@@ -16,7 +17,6 @@ from limbal.analysis.segmenter import SegmenterLike
 from limbal.analysis.strips import Strip, unwrap
 from limbal.editing.decoders import Decoder
 from limbal.editing.identity import FilterBank, default_filters
-from limbal.jobs.batching import lazy
 
 
 @dataclass(frozen=True)
@@ -89,12 +89,12 @@ class Problem:
     carry: Callable[[Tensor], Segmentation] | None = None  # a latent's boundaries, in place of the segmenter's
     refine: Callable[[Tensor], Tensor] | None = None  # improves the decoder's guess
 
-    @lazy
+    @cached_property
     def bounds(self) -> tuple[Tensor, Tensor]:
         targets, held = ([goal.name for goal in self.goals if goal.held == kind] for kind in (False, True))
         return self.decoder.bounds(targets, held)
 
-    @lazy
+    @cached_property
     def guess(self) -> Tensor:
         """The decoder's own first guess at the answer."""
         changes = {goal.name: goal.change(goal.start) for goal in self.goals}
@@ -171,11 +171,11 @@ class Problem:
     def _features(self, strip: Strip) -> Tensor:
         return (self.filters or default_filters())(strip)
 
-    @lazy
+    @cached_property
     def _original_features(self) -> tuple[Tensor, Tensor]:
         strip = unwrap(self.original, self.original_found)
         return self._features(strip), strip.mask
 
-    @lazy
+    @cached_property
     def _original_mask(self) -> Tensor:
         return 0.01 + 0.98 * self.original_found.mask

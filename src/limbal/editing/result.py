@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 import torch
@@ -22,7 +23,6 @@ from limbal.editing.scene_decoder import SceneDecoder
 from limbal.errors import NoIrisError
 from limbal.eye.scene import Scene
 from limbal.io.notebook import card
-from limbal.jobs.batching import lazy
 
 INVENTED = 128  # its grey in an edit's mask
 
@@ -41,12 +41,12 @@ class Edit:
     _found: Segmentation | None = field(repr=False)  # if the solver has segmented that
     _labels: np.ndarray | None = field(repr=False)  # of the source
 
-    @lazy
+    @cached_property
     def applied(self) -> dict[str, float]:
         """The true change of each attribute, in its unit. It is empty for a decoder that cannot tell."""
         return self.decoder.applied(self.latent) if isinstance(self.decoder, SceneDecoder) else {}
 
-    @lazy
+    @cached_property
     @torch.no_grad()
     def examination(self) -> Examination:
         """That of `image`, as saved. If a scene's is too poor for the segmenter, it has the carried boundaries."""
@@ -61,17 +61,17 @@ class Edit:
     def found(self) -> Segmentation:
         return self.examination.found
 
-    @lazy
+    @cached_property
     def measured(self) -> Measurement:
         """The attributes of `image`, as saved."""
         return Measurement.of(self.examination.original, self.found)
 
-    @lazy
+    @cached_property
     def identity_distance(self) -> float:
         """To the starting image, as `compare` gives it."""
         return self.origin.distance_to(self.examination)
 
-    @lazy
+    @cached_property
     def segments(self) -> Segments:
         """The source's classes, ellipses and lid curves, moved as its pixels were. Other decoders' are found anew."""
         if not isinstance(self.decoder, SceneDecoder):
@@ -83,25 +83,25 @@ class Edit:
         """uint8 (H, W): 0 other, 1 sclera, 2 iris, 3 pupil."""
         return self.segments.classes
 
-    @lazy
+    @cached_property
     def labels(self) -> np.ndarray | None:
         """The `labels` that `edit` was given, moved as their pixels were."""
         return None if self._labels is None else self._carry(self._labels)
 
-    @lazy
+    @cached_property
     @torch.no_grad()
     def invented(self) -> np.ndarray:
         """bool (H, W): where the edit uncovered something and had to fill it in."""
         filled = self.decoder.invented(self.latent)
         return np.zeros(self.image.shape, bool) if filled is None else filled.numpy()
 
-    @lazy
+    @cached_property
     @torch.no_grad()
     def mask(self) -> np.ndarray:
         """255 on the visible iris, 128 wherever something was invented, and 0 elsewhere."""
         return np.where(self.invented, np.uint8(INVENTED), mask_image(self.found))
 
-    @lazy
+    @cached_property
     @torch.no_grad()
     def _carried(self) -> Segmentation:
         return carried_segmentation(self.origin.start.found, *self._scenes)

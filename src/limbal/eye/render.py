@@ -11,11 +11,13 @@ from limbal.eye import lids, optics, sensor
 from limbal.eye.layer import Layer, look_up_ring
 from limbal.eye.scene import Anatomy, Camera, Scene, as_tensor, is_nought
 from limbal.eye.tissue import DEEPEST, Annulus
+from limbal.jobs.devices import offloaded
 
 HIDING = 0.2  # the opacity at which a lash or a glint hides the iris
 BAND = 160_000  # pixels of the face that are drawn at a time, so that the work stays in the processor's cache
 
 
+@offloaded
 def render(scene: Scene) -> Tensor:
     """The image of a scene: a tensor (H, W) from 0 to 1, differentiable in each of its `Scalar` fields."""
     return sensor.capture(light(scene), scene.camera)
@@ -37,6 +39,7 @@ class Surround:
     pupil: Tensor  # the greys that a pupil would have
 
     @classmethod
+    @offloaded
     def of(cls, scene: Scene) -> "Surround":
         x, y = view_plane(scene.camera)
         bands = y.split(2 * max(BAND // (2 * scene.camera.width), 1))
@@ -59,6 +62,7 @@ class Surround:
             _pupil(scene, x[:, across], y[down]),
         )
 
+    @offloaded
     def light(self, scene: Scene) -> Tensor:
         """That of a scene which differs at most in its pupil ratio, lens and sensor."""
         return _added(self.rest, self.share * _iris(scene, self.points, self.pupil), self.window)
@@ -169,7 +173,7 @@ def lashes(scene: Scene, x: Tensor, y: Tensor) -> Tensor:
 
 
 def visible_iris(scene: Scene) -> Tensor:
-    """The pixels (H, W) of a sampled scene's image that show iris, and no lid, lash or glint."""
+    """The pixels (H, W) of a sampled scene's image that show iris, and no lid, lash, glint or glare."""
     camera = scene.camera
     x, y = view_plane(camera)
     rows, columns = (_extent(place.flatten().abs() < scene.anatomy.limbus_radius + 0.5) for place in (y, x))
@@ -177,7 +181,10 @@ def visible_iris(scene: Scene) -> Tensor:
     parts = _regions_at(scene, x, y)
     between = (parts.iris - parts.pupil) * parts.below_upper_lid * parts.above_lower_lid
     mask = torch.zeros(camera.height, camera.width, dtype=torch.bool)
-    mask[rows, columns] = (between > 0.5) & (torch.maximum(lashes(scene, x, y), glints(scene, x, y)) < HIDING)
+    in_front = torch.maximum(lashes(scene, x, y), glints(scene, x, y))
+    if scene.textures.glare:
+        in_front = torch.maximum(in_front, scene.textures.glare.at(x, y, "bilinear"))
+    mask[rows, columns] = (between > 0.5) & (in_front < HIDING)
     return mask
 
 

@@ -43,6 +43,7 @@ class Person:
     sclera: Layer
     face: Face
     pupil_ratio: float = 40.0  # on average
+    droop: float = 0.0  # of the upper lid, in millimetres
 
 
 def sample(
@@ -73,18 +74,22 @@ def sample(
 
 
 @lru_cache(maxsize=2)
-def person_of(seed: int) -> Person:
-    return draw_person(np.random.default_rng([seed]))
+def person_of(seed: int, is_other: bool = False) -> Person:
+    return draw_person(np.random.default_rng([seed]), np.random.default_rng([seed, 0, 3]) if is_other else None)
 
 
-def moment_of(seed: int, capture: int) -> Generator:
-    return np.random.default_rng([seed, capture, 1])
+def moment_of(seed: int, capture: int, is_other: bool = False) -> Generator:
+    return np.random.default_rng([seed, capture, 5 if is_other else 1])
 
 
-def draw_person(rng: Generator) -> Person:
-    anatomy, greys = draw_eye(rng)
-    person = paint_person(rng, anatomy, greys, WHOLE_FACE, paint_iris(rng))
-    return replace(person, pupil_ratio=rng.uniform(32, 48))
+def draw_person(rng: Generator, other: Generator | None = None) -> Person:
+    """One eye, or that person's `other` one: the mirror image of its face, with an iris and a pupil of its own."""
+    (anatomy, greys), iris = draw_eye(rng), paint_iris(rng)
+    if other:
+        own, iris, lids = draw_anatomy(other, 0, 0), paint_iris(other), anatomy.lids * torch.tensor([1, -1, 1])
+        anatomy = replace(anatomy, lids=lids, pupil_offset=own.pupil_offset, pupil_shape=own.pupil_shape)
+    person = replace(paint_person(rng, anatomy, greys, WHOLE_FACE, iris), pupil_ratio=rng.uniform(32, 48))
+    return replace(person, sclera=paint_sclera(other, greys.sclera, float(anatomy.limbus_radius))) if other else person
 
 
 def draw_eye(rng: Generator) -> tuple[Anatomy, Greys]:
@@ -104,7 +109,7 @@ def photograph(
         gaze=gaze,
         gaze_vertical=gaze_vertical,
         roll=moment.normal(0, 2.5),
-        upper_lid=moment.uniform(-0.45, 0.45),
+        upper_lid=moment.uniform(-0.45, 0.45) - person.droop,
         lower_lid=moment.normal(0, 0.15),
     )
     usual = lids.following(look.camera, gaze, gaze_vertical, moved)

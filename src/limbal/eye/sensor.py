@@ -8,8 +8,10 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from limbal.eye.scene import Camera, Scalar, as_tensor, is_nought
+from limbal.jobs.devices import offloaded
 
 
+@offloaded
 def capture(light: Tensor, camera: Camera) -> Tensor:
     """The image that a camera makes of the light (H, W) that reaches it."""
     image = refocus(light, camera.defocus, camera.smear, camera.smear_angle) * camera.gain
@@ -23,13 +25,15 @@ def capture(light: Tensor, camera: Camera) -> Tensor:
         image = torch.lerp(image, _soften(image), -camera.sharpening)
     image = image + camera.offset
     if not is_nought(camera.noise):
-        grain = torch.randn(image.shape, generator=torch.Generator().manual_seed(camera.noise_seed))
+        generator = torch.Generator().manual_seed(camera.noise_seed)
+        grain = torch.randn(image.shape, generator=generator, device="cpu").to(image)  # the same on every device
         if camera.clumping:
             grain = torch.lerp(grain, 3 * _soften(grain), camera.clumping)
         image = image + camera.noise * grain * (0.2 + 0.8 * image.clamp(min=0)).sqrt()
     return (image if camera.stuck is None else torch.where(camera.stuck.isnan(), image, camera.stuck)).clamp(0, 1)
 
 
+@offloaded
 def refocus(image: Tensor, variance: Scalar, smear: float = 0.0, angle: float = 0.0) -> Tensor:
     """Blur by a Gaussian of this variance, or undo one if it is negative, and along a streak of `smear` pixels.
 

@@ -25,11 +25,12 @@ class TissueLaw:
     rates: Tensor  # all 0 for Daugman's rubber sheet
 
     def shares(self, ratio: Scalar) -> Tensor:
-        return (self.rings.log() + self.rates * (ratio - REST_RATIO) / 100).softmax(0)
+        ratio = as_tensor(ratio)
+        return (self.rings.to(ratio).log() + self.rates.to(ratio) * (ratio - REST_RATIO) / 100).softmax(0)
 
     def move(self, radius: Tensor, start: Scalar, end: Scalar) -> Tensor:
         """Where tissue at a rubber-sheet `radius` goes when the pupil ratio changes from `start` to `end`."""
-        before, after = self.shares(start), self.shares(end)
+        before, after = (self.shares(ratio).to(radius.device) for ratio in (start, end))
         moved = radius
         for inner, width, stretch in zip(before.cumsum(0) - before, before, after / before - 1, strict=True):
             moved = moved + stretch * (radius - inner).clamp(min=0).clamp(max=width)
@@ -37,7 +38,7 @@ class TissueLaw:
 
 
 # Fitted to real eyes by benchmarks/dilation.py. A widening pupil's margin keeps its width, and the collarette folds.
-TISSUE = TissueLaw(torch.tensor([0.08, 0.22, 0.15, 0.25, 0.3]), torch.tensor([1.23, -1.45, -0.19, 0.52, -0.11]))
+TISSUE = TissueLaw(torch.tensor([0.08, 0.22, 0.15, 0.25, 0.3]), torch.tensor([1.27, -1.41, -0.29, 0.55, -0.12]))
 # Fitted to the same eyes between the first segmenter's boundaries. Stored templates and latents depend on it.
 STRIP_LAW = TissueLaw(torch.tensor([0.17, 0.13, 0.15, 0.2, 0.35]), torch.tensor([-0.38, -1.01, 0.32, 0.81, 0.26]))
 

@@ -12,8 +12,8 @@ from typing import Any, TypeVar
 from joblib import cpu_count
 
 from limbal.errors import LimbalError
-from limbal.jobs.batching import device_named
 from limbal.jobs.cluster import run_on_cluster
+from limbal.jobs.devices import chosen_device, device_named
 from limbal.jobs.local import run_locally
 from limbal.jobs.work import Work
 
@@ -24,7 +24,6 @@ TEMPLATE_COST = 0.02  # CPU-seconds to make the template of an image
 START_UP = 2.5  # CPU-seconds to start a worker
 CHUNK_SECONDS = 0.25  # long beside the cost of sending a chunk, and short enough for a progress bar
 LARGEST_CHUNK = 64
-BATCH = 16
 
 
 @dataclass(frozen=True)
@@ -32,13 +31,13 @@ class Runner:
     """Where a job runs.
 
     `workers` counts local processes, the caller's included: by default every core, if the job is long enough to gain.
-    With `scheduler`, the address of a Dask scheduler, its workers are used instead. The networks run on `device`, for
-    `batch` items at a time: by default 1 on the CPU and 16 elsewhere.
+    With `scheduler`, the address of a Dask scheduler, its workers are used instead. They run as within
+    `on_device(device)`, and take `batch` items at a time: by default about a quarter of a second's work.
     """
 
     workers: int | None = None
     scheduler: str | None = None
-    device: str = "cpu"
+    device: str | None = None
     batch: int | None = None
 
     def __post_init__(self) -> None:
@@ -46,7 +45,7 @@ class Runner:
             if (value := getattr(self, name)) is not None and value < 1:
                 raise LimbalError(f"expected {name} to be 1 or more, got {value}")
         if self.scheduler is None:  # Otherwise it is the workers that need the device.
-            device_named(self.device)
+            device_named(self.device or "cpu")
         elif not self.scheduler.strip():
             raise LimbalError("expected the scheduler's address, such as tcp://head:8786, got a blank")
 
@@ -61,10 +60,8 @@ class Runner:
         if not (count := length_hint(items, sys.maxsize)):
             return
         workers = self.workers or max(1, min(cpu_count(), int(count * cost / START_UP)))
-        batch = self.batch or (1 if self.device == "cpu" else BATCH)
-        is_batched = batch > 1 or self.device != "cpu"
-        size = batch if is_batched else _chunk_size(cost, math.ceil(count / workers))
-        work, chunks = Work(function, self.device if is_batched else None), _chunks(items, size)
+        size = self.batch or _chunk_size(cost, math.ceil(count / workers))
+        work, chunks = Work(function, self.device or str(chosen_device())), _chunks(items, size)
         results: Generator[list[Any], None, None]
         if self.scheduler is not None:
             results = run_on_cluster(work, chunks, self.scheduler)

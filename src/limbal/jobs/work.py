@@ -5,7 +5,7 @@ import pickle
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import chdir, contextmanager
 from dataclasses import dataclass, field
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from pathlib import Path
 from socket import gethostname
 from threading import Lock
@@ -16,7 +16,7 @@ import cv2
 import torch
 
 from limbal.errors import LimbalError
-from limbal.jobs.batching import Batcher
+from limbal.jobs.devices import on_device
 
 _one_at_a_time = Lock()  # the working folder and the numbers of threads belong to the whole process
 
@@ -24,20 +24,16 @@ _one_at_a_time = Lock()  # the working folder and the numbers of threads belong 
 @dataclass(frozen=True)
 class Work:
     function: Callable[[Any], Any]
-    device: str | None = None  # where the networks' passes run together; None for one item after another
+    device: str = "cpu"
     folder: Path = field(default_factory=Path.cwd)
 
     def run(self, items: Sequence[Any]) -> list[Any]:
         """Each item's result or error."""
         try:
-            with _one_thread():
-                return self._batcher.map(self._attempt, items) if self._batcher else list(map(self._attempt, items))
+            with _one_thread(), on_device(self.device):
+                return list(map(self._attempt, items))
         except MemoryError as error:
             raise LimbalError(f"{str(error) or 'out of memory'}; try fewer --workers") from error
-
-    @cached_property
-    def _batcher(self) -> Batcher | None:
-        return Batcher(self.device) if self.device else None
 
     def _attempt(self, item: Any) -> Any:
         try:

@@ -16,7 +16,7 @@ from limbal.analysis.strips import ANGLES, ROWS, Strip
 from limbal.io.digests import short_digest
 from limbal.io.files import read_file
 from limbal.io.weights import load_network
-from limbal.jobs.batching import run_network
+from limbal.jobs.devices import run_network
 from limbal.recognition.thinning import thinned
 from limbal.recognition.thresholds import stricter
 

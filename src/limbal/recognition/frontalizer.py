@@ -15,7 +15,7 @@ from limbal.eye import optics
 from limbal.io.digests import short_digest
 from limbal.io.files import read_file
 from limbal.io.weights import load_network, load_weights, shipped
-from limbal.jobs.batching import run_network
+from limbal.jobs.devices import run_network
 from limbal.recognition.pix2pix import GREY, Architecture, Generator
 from limbal.recognition.ray_tracing import Guess, traced_strips
 

@@ -64,7 +64,7 @@ def detail(strip: Strip) -> Tensor:
 
 def responses(pixels: Tensor) -> Tensor:
     """The even and odd responses (..., 64, CODE_ANGLES) to strips (..., ROWS, ANGLES)."""
-    across, around, _ = _filters()
+    across, around, _ = (each.to(pixels.device) for each in _filters())
     spectrum = across @ torch.fft.rfft(pixels)[..., :CODE_ANGLES]
     return torch.view_as_real(torch.fft.ifft(spectrum * around)).movedim(-1, -2).flatten(-3, -2)
 
@@ -72,7 +72,7 @@ def responses(pixels: Tensor) -> Tensor:
 def supported(mask: Tensor) -> np.ndarray:
     """Which responses (64, CODE_ANGLES) have enough visible iris under their filters."""
     across, _, footprint = _filters()
-    share = torch.fft.irfft(torch.fft.rfft(across.abs() @ mask.detach()) * footprint)[:, :: ANGLES // CODE_ANGLES]
+    share = torch.fft.irfft(torch.fft.rfft(across.abs() @ mask.detach().cpu()) * footprint)[:, :: ANGLES // CODE_ANGLES]
     return (share > SUPPORT).numpy().repeat(2, axis=0)
 
 

@@ -15,7 +15,7 @@ from limbal.errors import NoIrisError
 from limbal.io.digests import short_digest
 from limbal.io.files import read_file
 from limbal.io.weights import load_network, shipped
-from limbal.jobs.batching import run_network
+from limbal.jobs.devices import run_network
 from limbal.recognition import elastic
 from limbal.recognition.code_network import CODE_BITS, FOREIGN, TRUSTED, CodeNetwork
 from limbal.recognition.gabor import CODE_ANGLES, packed

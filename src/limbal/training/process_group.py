@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from limbal.errors import LimbalError
-from limbal.jobs.batching import device_named
+from limbal.jobs.devices import device_named
 
 
 class ProcessGroup:

@@ -21,6 +21,7 @@ from limbal.editing.stylegan.files import generator_from
 from limbal.editing.stylegan.generator import Generator
 from limbal.errors import LimbalError, NoIrisError
 from limbal.io.notebook import card
+from limbal.jobs.devices import run_network
 from limbal.recognition.recogniser import Recogniser
 
 STEPS = 50  # of each optimisation
@@ -80,7 +81,7 @@ def invert(
     seen = examine(image, segmenter)
     target = Target.of(seen.original, seen.found, latent, segmenter)
     if network:
-        w = generator.mapping.w_avg + network(target.pixels[None, None])[0]
+        w = generator.mapping.w_avg + run_network(network, target.pixels[None, None])[0]
         latent.start = w.repeat(len(latent.start) // len(w))
     if method != "encoder":
         start = latent.start.clone()

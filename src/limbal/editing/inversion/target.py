@@ -12,6 +12,7 @@ from limbal.analysis.segmenter import SegmenterLike
 from limbal.editing.inversion.latent import Latent
 from limbal.editing.stylegan.placement import HEIGHT, POSE, WIDTH, PlacedGenerator, composed, placed
 from limbal.errors import LimbalError, NoIrisError
+from limbal.jobs.devices import run_network
 
 FEATHER = 24  # pixels at the photograph's edge, over which its say fades
 IRIS, LAYERS, PINNED = 4.0, 1.0, 0.002  # weights, against the pixels of the face
@@ -62,7 +63,7 @@ class Target:
             return self._error(latent(start))
         styles = latent.styles(start)
         pose = latent.generator.placement.pose(styles[0, 0])
-        layers = placed(latent.generator.synthesis(styles, latent.noise)[0], pose)
+        layers = placed(run_network(latent.generator.synthesis, styles, list(latent.noise))[0], pose)
         disc, opening = F.interpolate(torch.stack([self.disc, self.opening])[None], layers.shape[1:])[0]
         veiling = (disc * ((layers[1] - opening).square() + IRIS * (opening * layers[2]).square())).mean()
         straying = sum(((getattr(pose, name) - value) / POSE[name][1]).square() for name, value in self.pose.items())

@@ -15,6 +15,7 @@ from limbal.editing.stylegan.files import generator_from
 from limbal.editing.stylegan.generator import Generator
 from limbal.editing.stylegan.placement import HEIGHT, WIDTH
 from limbal.errors import LimbalError
+from limbal.jobs.devices import run_method
 
 LUMA = 0.299, 0.587, 0.114  # as colour files are read
 PADDING = 192 / 255  # the grey beside the published StyleGAN3 irises of Tinsley, Czajka and Flynn
@@ -69,7 +70,8 @@ class StyleGANDecoder(Decoder):
         return self.generator.broadcast(self.generator.mapping(z, self.labels, self.truncation))
 
     def __call__(self, latent: Tensor) -> Tensor:
-        image = (self.generator.draw(self.styles(latent), self.noise)[0].cpu().clamp(-1, 1) + 1) / 2
+        (drawn,) = run_method(self.generator, "draw", self.styles(latent), list(self.noise))
+        image = (drawn.cpu().clamp(-1, 1) + 1) / 2
         if image.isnan().any():
             raise LimbalError("the generator gives values that are not numbers; its weights may be damaged")
         return fitted(image[0] if len(image) == 1 else torch.tensordot(torch.tensor(LUMA), image, 1), self.fit)

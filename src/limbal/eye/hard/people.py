@@ -104,8 +104,8 @@ def _make_up(rng: Generator, face: Face, greys: Greys) -> Face:
     has_mascara = rng.random() < 0.2
     grey = rng.uniform(0.01, 0.08) if has_mascara or rng.random() < 0.4 else greys.skin * rng.uniform(0.15, 0.9)
     margin = rng.uniform(0, 1.4) * (rng.random() < 0.5)  # how much of the upper lid's underside shows
-    upper = _restyle(rng, face.lashes[0], has_mascara, -1, margin)
-    lower = _restyle(rng, face.lashes[1], has_mascara, 1, rng.uniform(-0.3, 0.8))
+    upper = restyled(rng, face.lashes[0], has_mascara, -1, margin)
+    lower = restyled(rng, face.lashes[1], has_mascara, 1, rng.uniform(-0.3, 0.8))
     near, (above, below) = face.near, face.fissure.distances(face.near)
     uneven = 1 + 0.4 * near.noise(rng, 4.0)
     bands = rng.normal(-0.15, 0.25) * step(margin + 0.4 - above, rng.uniform(0.05, 0.5)) * step(above - below, 0.4)
@@ -120,7 +120,7 @@ def _make_up(rng: Generator, face: Face, greys: Greys) -> Face:
     return replace(face, skin=skin, sheen=face.sheen * rng.uniform(0, 1.3), lashes=(upper, lower), lash_grey=grey)
 
 
-def _restyle(rng: Generator, fringe: Lashes, has_mascara: bool, outwards: int, shift: float) -> Lashes:
+def restyled(rng: Generator, fringe: Lashes, has_mascara: bool, outwards: int, shift: float) -> Lashes:
     """Longer or shorter, curled away from the eye or drooping over it, and with mascara thick and clumped."""
     roots = fringe.controls[:, :1]
     hairs = (fringe.controls - roots) * rng.uniform(0.6, 1.5)

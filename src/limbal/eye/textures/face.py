@@ -40,8 +40,8 @@ def paint_face(rng: Generator, canvas: Canvas, lids: Array, grey: float) -> Face
     oil *= step(fissure.outside(coarse) - (0.6 if hooded else 1.3), 0.25) * (1 - 0.6 * hollow)
 
     grain, bare = paint_grain(rng, canvas, fissure), np.exp(-canvas.blur(paint_brow(rng, canvas, fissure), 0.06))
-    skin = canvas.enlarge(tone) * (1 + rng.uniform(0.008, 0.016) * grain) * bare
-    sheen = canvas.enlarge(oil) * (0.06 + 0.05 * soft_max(grain, 0, 1.5) * (1.5 + 0.4 * grain)) * bare
+    skin = canvas.enlarge(tone) * (1 + rng.uniform(0.004, 0.008) * grain) * bare
+    sheen = canvas.enlarge(oil) * (0.12 + 0.1 * soft_max(grain - 0.4, 0, 1.5) * (1.5 + 0.6 * grain)) * bare
 
     half = abs(fissure.reach) + 6.5
     near, window = canvas.part(fissure.middle - half, lids[0, 0] - 6, fissure.middle + half, lids[1, 0] + 6)
@@ -100,6 +100,6 @@ def _margins(
     roots = bump(rim - 0.7 + 0.08 * canvas.noise(rng, 0.35), rng.uniform(0.25, 0.5))
     tucked = rng.uniform(0.1, 0.3) * np.exp(-np.maximum(rim, 0) / rng.uniform(0.4, 0.9))  # it turns from the light
     upper_tone = (1 - tucked) * (1 if hooded else 1 - liner * span * roots)
-    ledge = rng.uniform(-0.1, 0.07) * step(rng.uniform(0.7, 1.2) - rim, 0.15) - 0.12 * bump(rim, 0.25)
-    lower_tone = 1 + ledge - 0.25 * liner * span * bump(rim - 1.3, 0.3)
+    ledge = rng.uniform(0.02, 0.16) * step(rng.uniform(0.7, 1.2) - rim, 0.12) - 0.14 * bump(rim, 0.14)
+    lower_tone = 1 + span * ledge - (0.03 + 0.25 * liner) * span * bump(rim - 1.3, 0.35)
     return lower_tone + upper * (upper_tone - lower_tone)

@@ -31,8 +31,8 @@ def grow_upper_lashes(rng: Generator, fissure: Fissure, hooded: bool) -> Lashes:
 
 
 def grow_lower_lashes(rng: Generator, fissure: Fissure) -> Lashes:
-    count, length, width = int(rng.integers(40, 95)), rng.uniform(2.8, 5.0), rng.uniform(0.03, 0.065)
-    start = rng.uniform(-0.4, 0.2)
+    count, length, width = int(rng.integers(40, 95)), rng.uniform(4.2, 6.4), rng.uniform(0.022, 0.045)
+    start = rng.uniform(-0.2, 0.25)
     return _fringe(rng, fissure, 1, count, length, width, rng.uniform(0.95, 1.6), start, start + rng.uniform(0.5, 1.0))
 
 

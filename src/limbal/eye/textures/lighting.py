@@ -30,7 +30,7 @@ def light_face(rng: Generator, face: Face, lamps: Lamps, camera: Camera) -> tupl
     facing = (1 - 2 * right * across - 2 * down * along) / np.sqrt(1 + across**2 + along**2)
     x, y = rng.normal(0, 4, 2).tolist()
     beam = (0.3 + 0.7 * bump(coarse.x - x, rng.uniform(22, 40))) * bump(coarse.y - y, rng.uniform(30, 50))
-    mirrored = beam / (1 + ((across + right) ** 2 + (along + down) ** 2) / 0.14) ** 2
+    mirrored = beam / (1 + ((across + right) ** 2 + (along + down) ** 2) / 0.09) ** 3
     light = canvas.enlarge(beam * (0.22 + 0.8 * np.maximum(facing, 0)))  # skin scatters light into its own shadows
 
     passed, own = layers = np.zeros((2, *canvas.shape), np.float32)

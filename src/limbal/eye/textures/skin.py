@@ -21,8 +21,9 @@ def paint_relief(rng: Generator, canvas: Canvas, fissure: Fissure) -> Array:
     nose = rng.uniform(7, 13) * step(x + 0.15 * y - abs(fissure.reach) - rng.uniform(7.5, 10), 2.4)
     temple = rng.uniform(0.012, 0.03) * np.minimum(x + 7, 0) ** 2
     socket = brow + cheek + (nose - temple - rng.uniform(4.2, 6.2))
-    below = fissure.distances(canvas)[1]
-    roll = rng.uniform(0.1, 0.7) * bump(below - 2.2, rng.uniform(1.4, 2.2)) * bump(x + 1, 8.0)
+    above, below = fissure.distances(canvas)
+    roll = rng.uniform(0.4, 1.1) * bump(below - 2.0, rng.uniform(1.2, 2.0)) + 0.6 * bump(above - 1.6, 1.3)
+    roll = roll * bump(x + 1, 8.0)
     return soft_max(globe, socket, rng.uniform(3.5, 6)) + roll + 0.05 * canvas.noise(rng, 4.5, 3.0)
 
 
@@ -51,8 +52,9 @@ def paint_grain(rng: Generator, canvas: Canvas, fissure: Fissure) -> Array:
     """The tiny ridges of the skin, with about unit variance. They run along the lids."""
     noise = rng.standard_normal((GRAIN_TILE, GRAIN_TILE), np.float32)
     across, down = np.fft.rfftfreq(GRAIN_TILE) / GRAIN_PITCH, np.fft.fftfreq(GRAIN_TILE)[:, None] / GRAIN_PITCH
-    frequency = np.hypot(across * rng.uniform(1.5, 2.6), down) / rng.uniform(2.5, 3.6)
-    spectrum = frequency**0.7 * np.exp(-(frequency**2) / 2)
+    frequency = np.hypot(across * rng.uniform(1.8, 3.2), down) / rng.uniform(2.5, 3.6)
+    wrinkles = np.hypot(9 * across, down) / 1.4  # far longer than they are wide
+    spectrum = frequency**0.7 * np.exp(-(frequency**2) / 2) + 2.5 * wrinkles * np.exp(-(wrinkles**2) / 2)
     spectrum /= np.sqrt(np.mean(spectrum**2))
     spectrum *= bump(np.hypot(across, down), 1.5 / (math.pi * canvas.pitch))  # what the pixels cannot show
     tile = np.fft.irfft2(np.fft.rfft2(noise) * spectrum).astype(np.float32)
