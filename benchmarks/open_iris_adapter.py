@@ -12,9 +12,7 @@ import runpy
 import sys
 from pathlib import Path
 
-import cv2
 import numpy as np
-import torch
 
 import limbal
 
@@ -63,16 +61,7 @@ class BehindLimbal(OpenIris):
 
 
 class BehindRITnet(OpenIris):
-    """For the headset's images. $RITNET is a checkout of github.com/AayushKrChaudhary/RITnet, whose code is run."""
+    """For the headset's images."""
 
     def __init__(self):
-        checkout = Path(os.environ["RITNET"])
-        self.network = runpy.run_path(str(checkout / "densenet.py"))["DenseNet2D"]().eval()
-        self.network.load_state_dict(torch.load(checkout / "best_model.pkl", "cpu", weights_only=True))
-        super().__init__(self.segment)
-
-    @torch.no_grad()
-    def segment(self, image):
-        """After the gamma and the equalisation that it was trained with."""
-        equalised = cv2.createCLAHE(1.5, (8, 8)).apply((255 * (image / 255) ** 0.8).astype(np.uint8))
-        return self.network(torch.from_numpy(equalised)[None, None] / 127.5 - 1)[0].argmax(0).numpy()
+        super().__init__(runpy.run_path(str(Path(__file__).with_name("ritnet.py")))["RITnet"]())

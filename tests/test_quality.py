@@ -16,7 +16,7 @@ from limbal.eye.render import regions
 from limbal.eye.sampling import sample
 
 Y, X = np.mgrid[:360, :480]
-GOOD = Quality(70, 5.1, 30, 0, 6, 80, 20, 90, 80.1, 0, 4.5)
+GOOD = Quality(70, 5.1, 30, 0, 6, 80, 20, 90, 80.1, 0, 4.5, 30)
 
 
 def drawn(x=240, y=180, greys=(20, 100, 180), ripple=0.0, offset=0, lid=-500.0, glints=None, blur=0.0):
@@ -62,8 +62,8 @@ def test_margin_on_each_side(x, y, margin):
 
 @pytest.mark.parametrize("ripple", [0.5, 1.0])
 def test_circularity_sees_ripples_that_no_ellipse_has(ripple):
-    # A cosine of amplitude a has |C|² / N = a²N / 4, and N is 128.
-    assert 100 - drawn(ripple=ripple).pupil_circularity == pytest.approx(32 * ripple**2, rel=0.15)
+    # A cosine of amplitude a has the variance a² / 2, and the pupil's radius is 40.
+    assert 100 - drawn(ripple=ripple).pupil_circularity == pytest.approx((100 * ripple / 40) ** 2 / 2, rel=0.15)
 
 
 @pytest.mark.parametrize(
@@ -111,7 +111,7 @@ def test_sharpness_of_stripes():
         ("pupil_ratio", 70.1),
         ("concentricity", 89.9),
         ("margin", 80),
-        ("defocus", 4.6),
+        ("score", 29.9),
     ],
 )
 def test_recommended_values(name, value):
@@ -128,3 +128,23 @@ def test_a_simulated_eye(eye):
     assert measured.quality.pupil_ratio == pytest.approx(scene.state.pupil_ratio, abs=3)
     assert measured.quality.iris_radius == pytest.approx(scene.camera.scale * scene.anatomy.limbus_radius, rel=0.04)
     assert pickle.loads(pickle.dumps(measured)) == measured and len(pickle.dumps(measured)) < 1000
+
+
+def test_the_score_falls_with_blur_and_fails_before_matching_does(eye):
+    images = [eye(1), *(cv2.GaussianBlur(eye(1), (0, 0), sigma) for sigma in (3, 7.5))]
+    sharp, soft, blurred = (limbal.measure(image).quality for image in images)
+    assert sharp.score > soft.score > 30 > blurred.score and "score" in blurred.failures
+    assert soft.passed and limbal.compare(images[1], eye(1, 1)).match
+    with pytest.raises(limbal.QualityError, match="quality score is"):
+        limbal.template(images[1], recogniser=limbal.Recogniser(min_quality=soft.score + 1))
+
+
+def test_a_user_sets_the_limits(eye, tmp_path, limbal_command):
+    limbal.write_image(path := tmp_path / "eye.png", eye(1), note="Synthetic")
+    assert limbal.measure(path, limits={"score": 99.9, "pupil_ratio": (5, 10)}).quality.failures == (
+        "pupil_ratio",
+        "score",
+    )
+    run = limbal_command("measure", path, "--limit", "iris-radius=:50", "--limit", "score=99.9")
+    assert "fail: iris_radius" in run.out and ", score " in run.out
+    assert {limbal_command("measure", path, "--limit", text).status for text in ("score", "x=1", "score=9:1")} == {2}

@@ -108,3 +108,17 @@ def test_training_lowers_the_loss_and_gives_a_generator(tmp_path):
     before = generator.synthesis.b4.conv1.affine.weight.clone()
     blind_to_pose(generator)
     assert torch.allclose(before, generator.synthesis.b4.conv1.affine.weight, atol=1e-4)
+
+
+def test_a_gaze_is_refused_by_name():
+    with pytest.raises(limbal.UnreachableError, match="no control of gaze vertical"):
+        limbal.edit(limbal.StyleGANDecoder(seed=2), gaze_vertical=2)
+
+
+def test_an_edit_that_needs_another_eye_is_refused_unless_the_identity_loss_is_off(eye):
+    first, other = (torch.from_numpy(eye(seed)) / 255 for seed in (0, 1))
+    editor = limbal.Editor(limbal.Decoder(lambda z: torch.where(z > 0.3, other, first) * (1 + 0.2 * z), torch.zeros(1)))
+    brighter = {lambda image: 255 * image.mean(): 1.2 * max(eye(0).mean(), eye(1).mean())}
+    assert editor.edit(custom=brighter, weights=limbal.LossWeights(identity=0)).identity_distance > 0.42
+    with pytest.raises(limbal.UnreachableError, match="only with another eye"):
+        editor.edit(custom=brighter, max_steps=5)

@@ -171,7 +171,7 @@ def test_the_controls_tell_what_applies_and_stay_beside_the_pictures(page, tmp_p
 
     page.get_by_label("Generator").select_option("stylegan")
     expect(slider(page, "Gaze, upwards")).to_be_disabled()
-    expect(slider(page, "Gaze, upwards")).to_have_accessible_description("The StyleGAN cannot turn an eye")
+    expect(slider(page, "Gaze, upwards")).to_have_accessible_description("The StyleGAN has no control of this")
     settle(page)
 
     devtools, data = (

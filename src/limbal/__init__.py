@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from limbal.analysis.segmenter import Segmenter, SegmenterLike
     from limbal.analysis.segments import Boundary, Segments, segment, segment_eyes
     from limbal.analysis.strips import Strip, unwrap
+    from limbal.analysis.tracking import Frame, TrackedEye, track
     from limbal.datasets import AugmentedDataset, Export, RandomEdit, augment, export_coco, export_strips, generate
     from limbal.editing.attributes import ATTRIBUTES, Attribute
     from limbal.editing.decoders import Decoder
@@ -58,6 +59,7 @@ _MODULES = {
     "analysis.segmenter": ("Segmenter", "SegmenterLike"),
     "analysis.segments": ("Boundary", "Segments", "segment", "segment_eyes"),
     "analysis.strips": ("Strip", "unwrap"),
+    "analysis.tracking": ("Frame", "TrackedEye", "track"),
     "datasets": ("AugmentedDataset", "Export", "RandomEdit", "augment", "export_coco", "export_strips", "generate"),
     "editing.attributes": ("ATTRIBUTES", "Attribute"),
     "editing.decoders": ("Decoder",),

@@ -32,7 +32,7 @@ class UnreachableError(LimbalError):
 
 
 class QualityError(LimbalError):
-    """A generated image fails the quality gate. The message names each metric that it fails."""
+    """An image fails the quality gate or a limit. The message names each metric that it fails."""
 
 
 @contextmanager

@@ -9,7 +9,7 @@ from torch import Tensor
 from limbal.analysis.attributes import MEASURES
 from limbal.analysis.examination import Eye, examine, examine_each
 from limbal.analysis.overlay import mask_image, overlay
-from limbal.analysis.quality import Quality
+from limbal.analysis.quality import RECOMMENDED, Limits, Quality
 from limbal.analysis.resampling import to_tensor
 from limbal.analysis.segmentation import Segmentation
 from limbal.analysis.segmenter import Segmenter, SegmenterLike
@@ -52,30 +52,31 @@ class Assessment(Measurement):
 
     def record(self) -> dict[str, object]:
         """The figures by their names in `COLUMNS`."""
-        *figures, quality = asdict(self).values()
-        values = *figures, *quality.values(), self.quality.passed, self.quality.failures
+        figures = (getattr(self, each.name) for each in fields(Measurement))
+        values = *figures, *self.quality.metrics.values(), self.quality.passed, self.quality.failures
         return dict(zip(COLUMNS, values, strict=True))
 
     def _repr_html_(self) -> str:
-        figures, failures = asdict(self), self.quality.failures
+        figures, failures = {each.name: getattr(self, each.name) for each in fields(Measurement)}, self.quality.failures
         full = {"grey_scale_use": 8, "defocus": 10, "iris_radius": max(200, self.iris_radius)}
-        quality = figures.pop("quality")
+        quality = self.quality.metrics
         bars = {name: Bar(value, full.get(name, 100), name not in failures) for name, value in quality.items()}
         verdict = f"fails on {', '.join(failures).replace('_', ' ')}" if failures else "passes"
         cards = card("Measured", {}, figures) + card(f"ISO quality: {verdict}", {}, bars)
         return f'<div style="display:flex;flex-wrap:wrap;gap:32px">{cards}</div>'
 
 
-QUALITY_COLUMNS = {f.name: f.name if f.name == "defocus" else f"iso_{f.name}" for f in fields(Quality)}
+QUALITY_COLUMNS = {name: f"iso_{name}" for name in RECOMMENDED} | {"defocus": "defocus", "score": "quality_score"}
 COLUMNS = (*(f.name for f in fields(Measurement)), *QUALITY_COLUMNS.values(), "passed", "failures")
 
 
-def measure(image: Eye, *, segmenter: SegmenterLike | None = None) -> Assessment:
+def measure(image: Eye, *, segmenter: SegmenterLike | None = None, limits: Limits | None = None) -> Assessment:
     """Measure the eye in an image and its ISO/IEC 29794-6 quality, or raise `NoIrisError`.
 
     Args:
         image: A path, a uint8 array (H, W), a Pillow image, a tensor or an `Examination`.
         segmenter: Another than the shipped one.
+        limits: In place of some recommended values: a metric's least, or its least and greatest.
 
     >>> import limbal
     >>> measured = limbal.measure(limbal.render(limbal.sample(7, gaze=40)))
@@ -83,7 +84,7 @@ def measure(image: Eye, *, segmenter: SegmenterLike | None = None) -> Assessment
     (40.0, True)
     """
     seen = examine(image, segmenter)
-    return _assess(seen.original, seen.found)
+    return _assess(seen.original, seen.found, limits)
 
 
 @dataclass(frozen=True)
@@ -94,7 +95,9 @@ class MeasuringJob:
     overlay: Path | None = None
     mask: Path | None = None
 
-    def run(self, segmenter: Segmenter | None = None, force: bool = False) -> list[Assessment]:
+    def run(
+        self, segmenter: Segmenter | None = None, force: bool = False, limits: Limits | None = None
+    ) -> list[Assessment]:
         """An assessment of each eye, from the image's left to its right."""
         pixels = to_tensor(image := read_image(self.path))
         with naming(self.path):
@@ -103,8 +106,8 @@ class MeasuringJob:
             write_file(self.overlay, encode(overlay(image, *eyes), "PNG", f"Overlay. {EDITED}"), force=force)
         if self.mask:
             write_image(self.mask, mask_image(*eyes), note=f"Mask. {EDITED}", force=force)
-        return [_assess(pixels, found) for found in eyes]
+        return [_assess(pixels, found, limits) for found in eyes]
 
 
-def _assess(image: Tensor, found: Segmentation) -> Assessment:
-    return Assessment(**asdict(Measurement.of(image, found)), quality=Quality.of(image, found))
+def _assess(image: Tensor, found: Segmentation, limits: Limits | None) -> Assessment:
+    return Assessment(**asdict(Measurement.of(image, found)), quality=Quality.of(image, found, limits))

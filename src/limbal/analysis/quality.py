@@ -1,8 +1,8 @@
-"""The ten quality metrics of ISO/IEC 29794-6, and their recommended values, with one more for focus."""
+"""The ten quality metrics of ISO/IEC 29794-6, and their recommended values, with two of Limbal's own."""
 
 import math
-from collections.abc import Callable
-from dataclasses import asdict, dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 
 import cv2
 import numpy as np
@@ -13,22 +13,44 @@ from limbal.analysis.attributes import SharpnessFilter, pupil_ratio, sharpness_s
 from limbal.analysis.lifting.geometry import pupil_margin
 from limbal.analysis.resampling import to_array
 from limbal.analysis.segmentation import Segmentation, pixel_grid
-from limbal.analysis.shapes import headings
-from limbal.eye.layer import look_up
+from limbal.analysis.utility import defocus, score
+from limbal.errors import LimbalError
 
-# Each metric's recommended values: in words, and as a test.
-RECOMMENDED: dict[str, tuple[str, Callable[[float], bool]]] = {
-    "usable_area": ("70 or more", lambda value: value >= 70),
-    "iris_sclera_contrast": ("above 5", lambda value: value > 5),
-    "iris_pupil_contrast": ("30 or more", lambda value: value >= 30),
-    "pupil_circularity": ("any value", lambda value: True),
-    "grey_scale_use": ("6 or more", lambda value: value >= 6),
-    "iris_radius": ("80 or more", lambda value: value >= 80),
-    "pupil_ratio": ("20 to 70", lambda value: 20 <= value <= 70),
-    "concentricity": ("90 or more", lambda value: value >= 90),
-    "margin": ("above 80", lambda value: value > 80),
-    "sharpness": ("any value", lambda value: True),
-    "defocus": ("4.5 or less", lambda value: value <= 4.5),  # see the blurred rows of benchmarks/poor_images.py
+
+@dataclass(frozen=True)
+class Limit:
+    """The values of a metric that pass."""
+
+    low: float = -math.inf
+    high: float = math.inf
+    excludes_low: bool = False
+
+    def __contains__(self, value: float | None) -> bool:
+        return value is not None and self.low <= value <= self.high and not (self.excludes_low and value == self.low)
+
+    def __str__(self) -> str:
+        if self.high < math.inf:
+            return f"{self.low:g} to {self.high:g}" if self.low > -math.inf else f"{self.high:g} or less"
+        if self.low == -math.inf:
+            return "any value"
+        return f"above {self.low:g}" if self.excludes_low else f"{self.low:g} or more"
+
+
+Limits = Mapping[str, float | tuple[float, float]]  # by metric: the least value that passes, or the least and greatest
+
+RECOMMENDED = {
+    "usable_area": Limit(70),
+    "iris_sclera_contrast": Limit(5, excludes_low=True),
+    "iris_pupil_contrast": Limit(30),
+    "pupil_circularity": Limit(),
+    "grey_scale_use": Limit(6),
+    "iris_radius": Limit(80),
+    "pupil_ratio": Limit(20, 70),
+    "concentricity": Limit(90),
+    "margin": Limit(80, excludes_low=True),
+    "sharpness": Limit(),
+    "defocus": Limit(),
+    "score": Limit(30),  # from benchmarks/quality.py
 }
 LEAST_PIXELS = 16  # for a median grey
 LEAST_OUTLINE = 0.5  # the share of the pupil's edge that must be in sight for its circularity
@@ -49,10 +71,12 @@ class Quality:
     margin: float
     sharpness: float
     defocus: float | None  # not in the standard, whose sharpness has no bound and rises with noise
+    score: float  # nor is this: how well the image should match
+    own_limits: Mapping[str, Limit] = field(default_factory=dict, repr=False, compare=False)
 
     @classmethod
     @torch.no_grad()
-    def of(cls, image: Tensor, found: Segmentation) -> "Quality":
+    def of(cls, image: Tensor, found: Segmentation, limits: Limits | None = None) -> "Quality":
         greys = to_array(image)
         pupil, inner_iris, outer_iris, sclera = median_greys(greys, found)
         return cls(
@@ -66,18 +90,37 @@ class Quality:
             concentricity(found),
             margin(found),
             image_sharpness(greys),
-            defocus(image, found),
+            blur := defocus(image, found),
+            score(found, blur),
+            checked_limits(limits or {}),
         )
 
     @property
+    def limits(self) -> dict[str, Limit]:
+        return {**RECOMMENDED, **self.own_limits}
+
+    @property
+    def metrics(self) -> dict[str, float | None]:
+        return {name: getattr(self, name) for name in RECOMMENDED}
+
+    @property
     def failures(self) -> tuple[str, ...]:
-        """The names of the metrics that miss their recommended value or could not be measured."""
-        values = asdict(self)
-        return tuple(name for name, (_, met) in RECOMMENDED.items() if values[name] is None or not met(values[name]))
+        """The names of the metrics that miss their limits or could not be measured."""
+        return tuple(name for name, value in self.metrics.items() if value not in self.limits[name])
 
     @property
     def passed(self) -> bool:
         return not self.failures
+
+
+def checked_limits(own: Limits) -> dict[str, Limit]:
+    limits = {name: Limit(*np.atleast_1d(ends).tolist()) for name, ends in own.items()}
+    for name, limit in limits.items():
+        if name not in RECOMMENDED:
+            raise LimbalError(f"there is no quality metric {name!r}; choose from {', '.join(RECOMMENDED)}")
+        if not limit.low <= limit.high:
+            raise LimbalError(f"{name}: expected a least value, or the least and then the greatest, got {own[name]}")
+    return limits
 
 
 def usable_area(found: Segmentation) -> float:
@@ -121,7 +164,10 @@ def iris_pupil_contrast(pupil: float | None, iris: float | None) -> float | None
 
 
 def pupil_circularity(image: Tensor, found: Segmentation) -> float | None:
-    """100 − Σ|Cₖ|² / N for k from 1 to 16, at least 0. C is the DFT of N radii of the pupil's real outline."""
+    """100 − 2·Σ|Cₖ / N|² for k from 1 to 16, at least 0. C is the DFT of N radii of the pupil's real outline.
+
+    The radii are percentages of their mean, so the sum is their variance, whatever the pupil's size and N.
+    """
     outline, _ = pupil_margin(image, found)
     if (found.clear_at(*outline[:, None]) > 0.5).float().mean() < LEAST_OUTLINE:
         return None
@@ -129,7 +175,7 @@ def pupil_circularity(image: Tensor, found: Segmentation) -> float | None:
     moments = cv2.moments(outline.T.contiguous().numpy())
     x, y = outline.numpy() - np.array([[moments["m10"]], [moments["m01"]]]) / moments["m00"]
     radii = np.interp(np.arange(count) / count, np.arctan2(y, x) / math.tau, np.hypot(x, y), period=1)
-    return max(0.0, 100 - float(np.sum(np.abs(np.fft.rfft(radii)[1:17]) ** 2)) / count)
+    return max(0.0, 100 - 2 * float(np.sum(np.abs(np.fft.rfft(100 * radii / radii.sum())[1:17]) ** 2)))
 
 
 def grey_scale_use(greys: np.ndarray) -> float:
@@ -154,18 +200,3 @@ def image_sharpness(greys: np.ndarray) -> float:
     """100p² / (p² + C²), where p is the mean squared response to the kernel at every fourth pixel of the image."""
     response = SharpnessFilter.apply(torch.from_numpy(greys.astype(np.float32)))[4:-4:4, 4:-4:4]
     return float(sharpness_score(response.square().mean()))
-
-
-def defocus(image: Tensor, found: Segmentation) -> float | None:
-    """The standard deviation of the blur at the pupil's edge, as a percentage of the iris radius.
-
-    A step of height h under a Gaussian blur has the greatest slope h / (σ·√2π). This is the median over 64 rays.
-    """
-    steps = torch.linspace(-0.15, 0.15, 31)  # in iris radii
-    x, y = found.pupil.points(64)[..., None] + headings(64)[..., None] * steps * found.iris.radius
-    profiles = look_up(image, x, y, "bilinear")[found.clear_at(x, y)[:, 8:-8].amin(1) > 0.5]
-    if len(profiles) < 8:
-        return None
-    heights = profiles[:, -5:].median(1).values - profiles[:, :5].median(1).values
-    slopes = ((profiles[:, 3:] - profiles[:, :-3]) * heights.sign()[:, None]).amax(1) / 3  # for 1% of the radius
-    return float((heights.abs() / (slopes.clamp(min=1e-6) * math.sqrt(math.tau))).median())

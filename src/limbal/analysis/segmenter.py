@@ -1,7 +1,7 @@
 """Finding each iris: a quick network runs on the whole frame and then on a crop, and a thorough one if it is unsure."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
@@ -28,9 +28,12 @@ SEARCH_SIZES = (128, 256, 64, 512)  # of the frame's longer side, in the order t
 SMALLEST_RADIUS = 16.0  # pixels
 MOST_CANDIDATES = 6  # at each size
 OPENING_REACH = 3.6  # iris radii, from its centre to the far corner of a turned eye
+SETTLED = 0.12  # iris radii, within which an iris sits in its crop as it did in training
 UPRIGHT = 0.2  # the `uprightness` below which the eye may be on its side
 # Confidences, from benchmarks/recognition.py: below the first a crop gets a second look, and the second is needed.
 EASY, LEAST_CONFIDENCE = 0.96, 0.8
+NARROW = 0.3  # of a crop's height: lids that leave less are closing
+TRACKED = 0.87  # below this, a video's frame is searched afresh
 
 
 class Circle(NamedTuple):
@@ -61,6 +64,7 @@ class Segmenter:
         self.networks = load_cascade(path := Path(weights or shipped("segmenter")))
         fold_batch_norm(self.networks)
         self.digest = short_digest(read_file(path))
+        self._quick, self._thorough = (list(self.networks.values())[index] for index in (0, -1))
 
     def __call__(self, image: Tensor) -> Segmentation:
         """Segment the one eye in an image (H, W), or raise `NoIrisError`."""
@@ -71,7 +75,7 @@ class Segmenter:
             raise NoIrisError(f"the image shows {count} eyes, at {places}, and one is needed; crop it to either")
         return first
 
-    def eyes(self, image: Tensor) -> list[Segmentation]:
+    def eyes(self, image: Tensor, sizes: Sequence[int] = SEARCH_SIZES) -> list[Segmentation]:
         """Segment every eye in an image (H, W), from its left to its right, or raise `NoIrisError` if there is none."""
         if min(image.shape) < 2 * SMALLEST_RADIUS:
             raise NoIrisError.because(f"the image is only {image.shape[1]}×{image.shape[0]} pixels")
@@ -79,8 +83,8 @@ class Segmenter:
             raise NoIrisError.because("the image is blank")
         refusal, eyes = NoIrisError.because("the image shows no open eye"), list[Segmentation]()
         quick, *others = self.networks.values()
-        searches = [(quick, size) for size in SEARCH_SIZES]
-        searches[1:1] = [(network, SEARCH_SIZES[0]) for network in others]
+        searches = [(quick, size) for size in sizes]
+        searches[1:1] = [(network, sizes[0]) for network in others]
         for network, size in searches:
             for guess in _candidates(network, image.detach(), size):
                 try:
@@ -96,21 +100,49 @@ class Segmenter:
 
     def at(self, image: Tensor, iris: Circle) -> Segmentation:
         """What the networks make of a crop round a known iris, however unsure they are."""
-        return _look([*self.networks.values()][-1], image, iris, mirror=True)[0]
+        return _look(self._thorough, image, iris, mirror=True)[0]
+
+    def near(self, images: Sequence[Tensor], iris: Circle) -> list[Segmentation]:
+        """An eye that was at this circle a moment ago, in as many of the next frames as it stays there.
+
+        They share one pass of the quick network. If it has moved by the first of them, it is followed there.
+        """
+        network, crops, eyes = self._quick, [_crop(image, iris) for image in images], list[Segmentation]()
+        logits, gazes = run_network(network, torch.stack([crop.pixels for crop in crops])[:, None])
+        for image, crop, maps, gaze in zip(images, crops, logits.sigmoid(), gazes, strict=True):
+            found = fit_segmentation(replace(crop, pixels=maps), gaze, (image.shape[0], image.shape[1]))
+            has_moved = math.dist(circle := Circle.round(found), iris) > SETTLED * circle.radius
+            if has_moved and not eyes and found.confidence > 0.6:
+                found, _ = _settle(network, image, circle)
+            elif has_moved:
+                break
+            if not (found.confidence > TRACKED and abs(found.iris.radius / iris.radius - 1) < 0.1):
+                break
+            eyes.append(found)
+        return eyes
+
+    def is_shut(self, image: Tensor, iris: Circle) -> bool:
+        """Whether lids are seen to have closed over the middle of where an iris was."""
+        if (crop := _crop(image, iris)).pixels.std() < 0.015 or crop.pixels.median() > 0.98:  # No lamps, or too many.
+            return False
+        logits, _ = run_network(self._quick, crop.pixels[None, None])
+        below, above = logits[0, Channel.BELOW_UPPER_LID : Channel.LASH, :, 60:100].sigmoid()
+        return bool(
+            (below * above).mean() < NARROW and torch.maximum(below, above).mean() > 0.5
+        )  # No face has neither.
 
     def opening(self, image: Tensor, found: Segmentation) -> Layer:
         """The probability that each point round an eye lies between its lids, out to its corners."""
         x, y, radius = Circle.round(found)
         crop = view(image, x, y, 2 * OPENING_REACH * radius / CROP_SIZE, CROP_SIZE, CROP_SIZE)
-        logits, _ = run_network([*self.networks.values()][-1], crop.pixels[None, None])
+        logits, _ = run_network(self._thorough, crop.pixels[None, None])
         opening = logits[0, Channel.BELOW_UPPER_LID : Channel.LASH].sigmoid().prod(0)
         return replace(crop, pixels=F.pad(opening[1:-1, 1:-1], (1, 1, 1, 1)))
 
     def _segment(self, image: Tensor, guess: Circle) -> Segmentation:
-        networks = list(self.networks.values())
-        found, maps = _settle(networks[0], image, guess)
+        found, maps = _settle(self._quick, image, guess)
         if found.confidence < EASY:
-            found, maps = _settle(networks[-1], image, Circle.round(found) if found.confidence > 0.6 else guess, True)
+            found, maps = _settle(self._thorough, image, Circle.round(found) if found.confidence > 0.6 else guess, True)
         if found.confidence < LEAST_CONFIDENCE:
             raise NoIrisError.because("no clear pupil and limbus can be made out")
         if (radius := found.iris.radius.item()) < SMALLEST_RADIUS:
@@ -119,7 +151,7 @@ class Segmenter:
             )
         if (upright := uprightness(maps.pixels)) < UPRIGHT:
             x, y, _ = Circle.round(found)
-            turned, maps = _look(networks[-1], image.T, Circle(y, x, radius), mirror=False)
+            turned, maps = _look(self._thorough, image.T, Circle(y, x, radius), mirror=False)
             if turned.confidence > found.confidence and uprightness(maps.pixels) > max(0.8 * UPRIGHT, 1.5 * upright):
                 raise _SidewaysError.because("the eye is on its side; turn the image")
         return found
@@ -163,15 +195,19 @@ def _settle(network: nn.Module, image: Tensor, guess: Circle, mirror: bool = Fal
         circle = Circle.round(found)
         if not (found.confidence > 0.3 and 0.4 < circle.radius / guess.radius < 2):
             return replace(found, confidence=0.0), maps
-        if math.dist(circle, guess) < 0.12 * circle.radius:
+        if math.dist(circle, guess) < SETTLED * circle.radius:
             break
         guess = circle
     return found, maps
 
 
+def _crop(image: Tensor, iris: Circle) -> Layer:
+    return view(image, iris.x, iris.y, 2 * CROP_REACH * iris.radius / CROP_SIZE, CROP_SIZE, CROP_SIZE)
+
+
 def _look(network: nn.Module, image: Tensor, guess: Circle, mirror: bool) -> tuple[Segmentation, Layer]:
     """The fits and the maps of one crop. With `mirror`, they are averaged with those of its mirror image."""
-    crop = view(image, guess.x, guess.y, 2 * CROP_REACH * guess.radius / CROP_SIZE, CROP_SIZE, CROP_SIZE)
+    crop = _crop(image, guess)
     logits, gaze = run_network(network, crop.pixels[None, None])
     maps = logits.sigmoid()
     if mirror:

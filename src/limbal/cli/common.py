@@ -41,6 +41,7 @@ MatcherName = Annotated[
         metavar="NAME|FILE",
     ),
 ]
+MinQuality = Annotated[float, typer.Option(min=0, max=100, help="Refuse an image with a lower quality score.")]
 Turning = Annotated[Turn, typer.Option(help="What moves to change the gaze.")]
 SolverOption = Annotated[SolverName, typer.Option(help="adam is the paper's.")]
 
@@ -67,7 +68,9 @@ def checking_usage() -> Iterator[None]:
         raise typer.BadParameter(str(error)) from error
 
 
-def recogniser_from(matcher: str | None, segmenter: Path | None, unwrap: str | None) -> "Recogniser":
+def recogniser_from(
+    matcher: str | None, segmenter: Path | None, unwrap: str | None, min_quality: float = 0.0
+) -> "Recogniser":
     """With the stages that the user gave, so that stored templates and galleries choose the rest."""
     from limbal.analysis.segmenter import Segmenter
     from limbal.recognition.matchers import matcher_named
@@ -78,6 +81,7 @@ def recogniser_from(matcher: str | None, segmenter: Path | None, unwrap: str | N
         None if matcher is None else matcher_named(matcher),
         None if segmenter is None else Segmenter(segmenter),
         None if unwrap is None else unwrapper_named(unwrap),
+        min_quality,
     )
 
 

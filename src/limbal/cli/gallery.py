@@ -9,6 +9,7 @@ from limbal.cli.common import (
     AsJson,
     Device,
     MatcherName,
+    MinQuality,
     Pattern,
     Scheduler,
     SegmenterFile,
@@ -36,9 +37,7 @@ def enroll(
     gallery: Annotated[Path, typer.Argument(help="The gallery's file, made if it is missing.")],
     data: Annotated[
         list[Path],
-        typer.Argument(
-            help="A folder or a manifest; with --subject, images or templates.", metavar="DATA...", readable=False
-        ),
+        typer.Argument(help="A folder or a manifest; with --subject, files.", metavar="DATA...", readable=False),
     ],
     subject: Annotated[str | None, typer.Option(help="Whose iris all of DATA shows.")] = None,
     eye: Annotated[Side | None, typer.Option(case_sensitive=False, help="Which of the subject's eyes.")] = None,
@@ -46,6 +45,7 @@ def enroll(
     matcher: MatcherName = None,
     segmenter: SegmenterFile = None,
     unwrap: UnwrapName = None,
+    min_quality: MinQuality = 0.0,
     workers: Workers = None,
     scheduler: Scheduler = None,
     device: Device = "cpu",
@@ -61,7 +61,7 @@ def enroll(
     from limbal.jobs.progress import tracked
     from limbal.recognition.gallery import Gallery, first_template
 
-    runner, recogniser = Runner(workers, scheduler, device), recogniser_from(matcher, segmenter, unwrap)
+    runner, recogniser = Runner(workers, scheduler, device), recogniser_from(matcher, segmenter, unwrap, min_quality)
     if not os.path.lexists(gallery) and (first := first_template(entries)):
         with naming(first[0]):  # Refused now, it leaves no empty gallery to stand in the way of the right options.
             recogniser = recogniser.matching(first[1].pipeline)
@@ -89,12 +89,13 @@ def enroll(
 def identify(
     gallery: GalleryPath,
     images: Annotated[
-        list[Path], typer.Argument(help="Images, templates or folders of images.", metavar="IMAGE...", readable=False)
+        list[Path], typer.Argument(help="Images, videos, templates or folders.", metavar="IMAGE...", readable=False)
     ],
     top: Annotated[int, typer.Option(min=1, help="How many of the nearest identities to show.")] = 1,
     matcher: MatcherName = None,
     segmenter: SegmenterFile = None,
     unwrap: UnwrapName = None,
+    min_quality: MinQuality = 0.0,
     workers: Workers = None,
     as_json: AsJson = False,
 ) -> None:
@@ -106,7 +107,7 @@ def identify(
     from limbal.jobs.parallel import Runner
     from limbal.recognition.gallery import Gallery
 
-    opened, paths = Gallery(gallery, recogniser_from(matcher, segmenter, unwrap)), find_images(images)
+    opened, paths = Gallery(gallery, recogniser_from(matcher, segmenter, unwrap, min_quality)), find_images(images)
     failed = False
     for path, probe in zip(paths, opened.templates_of_files(paths, Runner(workers)), strict=True):
         if isinstance(probe, LimbalError):
@@ -156,14 +157,16 @@ def remove(
 
 
 def _entries(data: list[Path], subject: str | None, eye: Side | None, pattern: str | None) -> list["Entry"]:
+    from limbal.io.clips import is_clip
     from limbal.io.folders import SUFFIXES, find_images, key_in
     from limbal.io.labels import both_eyes
     from limbal.io.manifests import Entry, listed_identities, read_dataset
     from limbal.recognition.templates import is_template
 
     if subject is None:
-        if eye or any(path.is_file() and (path.suffix.lower() in SUFFIXES or is_template(path)) for path in data):
-            raise typer.BadParameter("single images, templates and --eye need --subject")
+        files = [path for path in data if path.is_file()]
+        if eye or any(path.suffix.lower() in SUFFIXES or is_template(path) or is_clip(path) for path in files):
+            raise typer.BadParameter("single images, videos, templates and --eye need --subject")
         return [entry for source in data for entry in read_dataset(source, pattern)]
     if pattern or not subject.strip():
         raise typer.BadParameter("--subject cannot be blank or go with --pattern")
@@ -185,7 +188,7 @@ def _verdict(found: "Identification") -> str:
     lines = []
     for rank, candidate in enumerate(found.candidates, 1):
         start = f"  {rank}." if rank > 1 else "match:" if candidate.match else "no match: the nearest is"
-        figures = f"distance {candidate.distance:.3f}, rotation {candidate.rotation:.1f}°"
+        figures = f"distance {candidate.distance:.3f}, rotation {candidate.rotation:z.1f}°"
         end = ", also a match" if rank > 1 and candidate.match else ""
         lines.append(f"{start} {_who(candidate.subject, candidate.eye)}, {figures}{end}")
     return "\n".join(lines) or "no match: the gallery is empty"

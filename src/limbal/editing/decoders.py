@@ -5,6 +5,8 @@ from collections.abc import Callable, Collection, Mapping
 
 from torch import Tensor
 
+from limbal.editing.attributes import ATTRIBUTES
+
 
 class Decoder:
     """Any differentiable `function` from a latent vector to an image (H, W) of 0 to 1, and the latent to start from.
@@ -13,6 +15,7 @@ class Decoder:
     """
 
     seeded = False  # whether the start was drawn at random, and so has to pass the quality gate
+    fixed = frozenset(name for name, attribute in ATTRIBUTES.items() if not attribute.equation)  # it cannot move these
 
     @property
     def is_moved(self) -> bool:

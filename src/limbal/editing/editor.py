@@ -22,7 +22,7 @@ from limbal.editing.choices import Turn, check_turn
 from limbal.editing.decoders import Decoder
 from limbal.editing.focusing import focused
 from limbal.editing.gate import check_quality
-from limbal.editing.goals import Custom, checked_targets, goals_for, holds_geometry
+from limbal.editing.goals import Custom, checked_targets, goals_for, holds_geometry, spoken
 from limbal.editing.identity import FilterBank
 from limbal.editing.keywords import with_targets
 from limbal.editing.origin import Origin
@@ -31,7 +31,7 @@ from limbal.editing.result import Edit
 from limbal.editing.scene_decoder import SceneDecoder
 from limbal.editing.search import Search
 from limbal.editing.solvers import SOLVERS, Solver
-from limbal.errors import LimbalError
+from limbal.errors import LimbalError, UnreachableError
 from limbal.eye.sampling import sample
 from limbal.io.images import as_saved
 
@@ -50,6 +50,8 @@ class Editor(Origin):
         segmenter: Another than the shipped one.
         gate: Whether a seed's starting image must pass the quality checks. A photograph never has to.
     """
+
+    same_eye = True  # whether an edit with the identity loss is refused if it no longer matches its start
 
     def __init__(
         self, source: Source, *, turn: Turn = "camera", segmenter: SegmenterLike | None = None, gate: bool = True
@@ -92,6 +94,8 @@ class Editor(Origin):
         if isinstance(solver, str) and solver not in SOLVERS:
             raise LimbalError(f"expected the solver {' or '.join(SOLVERS)}, got {solver!r}")
         base = decoder = self.decoder if turn is None else self._turning(turn)
+        if fixed := [name for name in asked if name in base.fixed]:
+            raise UnreachableError(f"this decoder has no control of {spoken(fixed[0])}; edit its image instead")
         settings = {}
         if isinstance(base, SceneDecoder):
             settings = {name: value for name, value in asked.items() if ATTRIBUTES[name].setting}
@@ -108,15 +112,17 @@ class Editor(Origin):
             problem = replace(
                 problem, carry=lambda z: carried_segmentation(start[1], decoder.origin, decoder.scene_at(z))
             )
-        if isinstance(decoder, SceneDecoder) and (focus := [goal for goal in goals if goal.saturates]):
-            problem = replace(problem, refine=partial(focused, decoder, start[1], *focus))
+        if isinstance(decoder, SceneDecoder) and (focus := next((g for g in goals if g.saturates), None)):
+            problem = replace(problem, refine=partial(focused, decoder, start[1], focus))
         if decoder.is_moved and not goals:  # Nothing is left to solve for.
             with torch.no_grad():
                 pixels = to_array(decoder(decoder.start))
             return Edit(
                 pixels, settings, 1, decoder.start, decoder, self, to_tensor(problem.saved(pixels)), None, labels
             )
-        trial, steps = Search(SOLVERS[solver] if isinstance(solver, str) else solver, max_steps, explain).solve(problem)
+        drift = self.drift if weights.identity and self.same_eye and not isinstance(base, SceneDecoder) else None
+        search = Search(SOLVERS[solver] if isinstance(solver, str) else solver, max_steps, explain, drift)
+        trial, steps = search.solve(problem)
 
         met = {goal.name: value.item() for goal, value in zip(goals, trial.values, strict=True) if not goal.held}
         found = None if trial.found.gaze.requires_grad else trial.found  # or its graph would live on

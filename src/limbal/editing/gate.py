@@ -7,7 +7,7 @@ from limbal.analysis.segmentation import Segmentation
 from limbal.errors import QualityError
 
 # Turning takes an iris under its lids, hides sclera, and shows the pupil off centre through the cornea.
-SPOILT_BY_GAZE = {"usable_area", "iris_sclera_contrast", "pupil_circularity", "concentricity"}
+SPOILT_BY_GAZE = {"usable_area", "iris_sclera_contrast", "pupil_circularity", "concentricity", "score"}
 
 
 def check_quality(image: Tensor, found: Segmentation, *, partly_hidden: bool = False) -> None:
@@ -19,6 +19,6 @@ def check_quality(image: Tensor, found: Segmentation, *, partly_hidden: bool = F
 
 
 def _describe(name: str, quality: Quality) -> str:
-    value, (recommended, _) = getattr(quality, name), RECOMMENDED[name]
+    value, recommended = getattr(quality, name), RECOMMENDED[name]
     measured = "could not be measured" if value is None else f"is {value:.2f}"
     return f"{name} {measured}, and {recommended} is recommended"

@@ -41,9 +41,6 @@ def goals_for(
     hold_eyelids: bool,
 ) -> list[Goal]:
     """The targets, then what they hold. Nobody knows what a custom attribute needs to move, so it holds nothing."""
-    if unmeasured := [name for name in targets if not ATTRIBUTES[name].equation]:
-        raise UnreachableError(f"this decoder has no control of {spoken(unmeasured[0])}; edit its image instead")
-
     start = origin.original, origin.start.found
 
     def goal(name: str, value: float | None, is_held: bool) -> Goal:

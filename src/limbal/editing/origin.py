@@ -5,11 +5,12 @@ from functools import cached_property
 import numpy as np
 import torch
 
-from limbal.analysis.examination import Examination
+from limbal.analysis.examination import Examination, examine
 from limbal.analysis.measurement import Measurement
 from limbal.analysis.resampling import to_array
 from limbal.analysis.segmenter import SegmenterLike
 from limbal.analysis.segments import classes_of
+from limbal.editing.problem import Trial
 from limbal.errors import NoIrisError
 from limbal.recognition.matchers import GaborMatcher
 from limbal.recognition.recogniser import Recogniser
@@ -50,6 +51,14 @@ class Origin:
     def recogniser(self) -> Recogniser:
         """The one that measures how far an edit has drifted."""
         return Recogniser(segmenter=self.segmenter).following(self.template.pipeline)
+
+    def drift(self, trial: Trial) -> float:
+        """The distance of a trial's image, as a share of the threshold."""
+        try:
+            distance = self.distance_to(examine(trial.image.detach(), self.segmenter))
+        except NoIrisError:
+            return 1.0
+        return distance / self.recogniser.matcher.threshold()
 
     def distance_to(self, end: Examination) -> float:
         try:

@@ -14,7 +14,7 @@ from limbal.analysis.attributes import Measure
 from limbal.analysis.resampling import to_array, to_tensor
 from limbal.analysis.segmentation import Segmentation
 from limbal.analysis.segmenter import SegmenterLike
-from limbal.analysis.strips import Strip, unwrap
+from limbal.analysis.strips import ANGLES, Strip, unwrap
 from limbal.editing.decoders import Decoder
 from limbal.editing.identity import FilterBank, default_filters
 
@@ -159,6 +159,10 @@ class Problem:
     def identity_loss(self, trial: Trial) -> Tensor:
         """Eq. 3: the mean of |φ(x) − φ(x₀)| where both show iris. Each is unwrapped with its own boundaries."""
         strip = unwrap(trial.image, trial.found)
+        for goal, value in zip(self.goals, trial.values, strict=True):
+            if goal.name == "roll":  # Unless it is undone, the loss opposes it.
+                columns = round(value.item() * ANGLES / 360)
+                strip = Strip(strip.pixels.roll(columns, 1), strip.mask.roll(columns, 1))
         features, seen = self._original_features
         both = seen * strip.mask.detach()
         return ((self._features(strip) - features).abs().mean(0) * both).sum() / (both.sum() + 1e-6)

@@ -25,6 +25,7 @@ class SceneDecoder(Decoder):
     Gaze changes because it `moves_camera`, or else because the eye turns under still lids.
     """
 
+    fixed = frozenset()
     scene: Scene
     reach: Tensor  # for each lid, in millimetres: how far the iris is seen from its centre
     cover: Tensor  # and how much of it is covered

@@ -1,15 +1,18 @@
 """Running a solver to its end: a result within tolerance, or an error that says what can be reached."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from itertools import islice
 
 from limbal.editing.attributes import ATTRIBUTES
+from limbal.editing.goals import spoken
 from limbal.editing.problem import Goal, Problem, Trial
 from limbal.editing.solvers import Solver, gauss_newton
 from limbal.errors import UnreachableError
 
 PROBE_STEPS, PROBES = 10, 5
+SLIGHT_DRIFT = 0.7  # of the threshold: about that between two real captures
+REFINING_STEPS = 16  # that may follow the first to meet the goals, if it has drifted more
 
 
 @dataclass(frozen=True)
@@ -17,9 +20,10 @@ class Search:
     solver: Solver
     max_steps: int
     explain: bool = True  # whether an error says what can be reached, which takes many more steps to find
+    drift: Callable[[Trial], float] | None = None  # from the starting identity, if that must be kept; 1 is no match
 
     def solve(self, problem: Problem) -> tuple[Trial, int]:
-        """The first trial that meets every goal, and the steps that it took."""
+        """The first trial that meets every goal and keeps the identity well, and the steps that it took."""
         trial, steps = self.attempt(problem)
         if not problem.solved(trial):
             raise UnreachableError(self._explain(problem, trial, steps) if self.explain else _missed(problem, trial))
@@ -30,10 +34,18 @@ class Search:
         trial, steps = problem.unchanged(), 0
         if problem.solved(trial) and not problem.decoder.is_moved:
             return trial, 0
-        for steps, trial in enumerate(islice(self.solver(problem), self.max_steps + 1)):  # noqa: B007
-            if problem.solved(trial):
+        best, least, last_step = None, math.inf, self.max_steps
+        for steps, trial in enumerate(self.solver(problem)):
+            if problem.solved(trial) and (drift := self.drift(trial) if self.drift else 0.0) < least:
+                best, least, last_step = trial, drift, min(last_step, steps + REFINING_STEPS)
+            if least < SLIGHT_DRIFT or steps >= last_step:
                 break
-        return trial, max(steps, 1)
+        if best and least >= 1:
+            wanted = " and ".join(f"{spoken(goal.name)} {goal.value:g}" for goal in problem.goals if not goal.held)
+            raise UnreachableError(
+                f"this decoder reaches {wanted} only with another eye; ask for less, or edit its image instead"
+            )
+        return best or trial, max(steps, 1)
 
     def _explain(self, problem: Problem, last: Trial, steps: int) -> str:
         ranges = [(goal, *reachable(problem, goal)) for goal in problem.goals if not goal.held]

@@ -46,7 +46,9 @@ def gauss_newton(problem: Problem) -> Iterator[Trial]:
     least, stalled, damping = math.inf, 0, FIRST_STEP if has_choice else 1.0
     yield trial
     for number in count():
-        if learns := has_choice and 0 < number <= LBFGS_UPDATES:
+        if is_refining := has_choice and problem.solved(trial):  # The caller wants more of the identity back.
+            trial, least = evaluate(trial.latent, penalised=True), math.inf
+        if learns := is_refining or (has_choice and 0 < number <= LBFGS_UPDATES):
             cost.learn(trial.latent.detach(), _gradient(problem.penalty(trial).square(), trial.latent))
         step = _step(problem, trial, cost, relieves=learns)
         step *= damping * min(1.0, LONGEST_STEP / (float(step.abs().max()) + 1e-9))

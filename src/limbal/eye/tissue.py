@@ -37,8 +37,8 @@ class TissueLaw:
         return moved
 
 
-# Fitted to real eyes by benchmarks/dilation.py. A widening pupil's margin keeps its width, and the collarette folds.
-TISSUE = TissueLaw(torch.tensor([0.08, 0.22, 0.15, 0.25, 0.3]), torch.tensor([1.27, -1.41, -0.29, 0.55, -0.12]))
+# Fitted to real eyes by benchmarks/dilation.py. As the pupil widens, the collarette's ring folds up most.
+TISSUE = TissueLaw(torch.tensor([0.08, 0.22, 0.15, 0.25, 0.3]), torch.tensor([0.4, -0.84, -0.05, 0.52, -0.03]))
 # Fitted to the same eyes between the first segmenter's boundaries. Stored templates and latents depend on it.
 STRIP_LAW = TissueLaw(torch.tensor([0.17, 0.13, 0.15, 0.2, 0.35]), torch.tensor([-0.38, -1.01, 0.32, 0.81, 0.26]))
 

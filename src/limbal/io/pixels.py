@@ -4,13 +4,24 @@ import logging
 import re
 import warnings
 import zlib
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from io import SEEK_END, BytesIO
 from pathlib import Path
 from typing import Any, BinaryIO
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import ExifTags, Image, ImageFile, ImageOps, PngImagePlugin, TiffImagePlugin, UnidentifiedImageError
+from PIL import (
+    ExifTags,
+    Image,
+    ImageFile,
+    ImageOps,
+    ImageSequence,
+    PngImagePlugin,
+    TiffImagePlugin,
+    UnidentifiedImageError,
+)
 
 from limbal.errors import FileError, LimbalError
 from limbal.io.depth import STRAY, to_8_bits
@@ -37,18 +48,52 @@ def as_image(array: object) -> NDArray[np.uint8]:
 
 def decode(stream: BinaryIO, path: Path, *, limit: int = MAX_PIXELS) -> tuple[NDArray[np.uint8], str]:
     """Decode a picture of at most `limit` pixels as a viewer shows it, and its note. `path` names it in errors."""
+    with _decoding(stream, path), Image.open(stream, formats=_safe_formats()) as picture:
+        _check_size(picture, limit)
+        note, greys = note_in(_comment(picture, stream)), _page(picture, stream)
+        if getattr(picture, "is_animated", False):
+            logging.getLogger(__name__).warning("%s: reading the first of several pages or frames", path)
+        return greys, note
+
+
+def pages_in(stream: BinaryIO, path: Path) -> list[int]:
+    """The numbers of a picture's pages or frames, less any thumbnails."""
+    with _decoding(stream, path), Image.open(stream, formats=_safe_formats()) as picture:
+        count, size = getattr(picture, "n_frames", 1), picture.size
+        if picture.format != "TIFF":
+            return list(range(count if picture.format in ("GIF", "PNG", "WEBP") else 1))
+        return [number for number, page in enumerate(ImageSequence.Iterator(picture)) if page.size == size]
+
+
+def decode_pages(stream: BinaryIO, path: Path, numbers: Iterable[int]) -> Iterator[NDArray[np.uint8]]:
+    with _decoding(stream, path):
+        picture = Image.open(stream, formats=_safe_formats())
+    for number in numbers:
+        with _decoding(stream, path):
+            picture.seek(number)
+            _check_size(picture, MAX_PIXELS)
+            greys = _page(picture, stream)
+        yield greys
+
+
+def _check_size(picture: Image.Image, limit: int) -> None:
+    if picture.width * picture.height > limit:
+        raise Image.DecompressionBombError
+
+
+def _page(picture: Image.Image, stream: BinaryIO) -> NDArray[np.uint8]:
+    if isinstance(picture, TiffImagePlugin.TiffImageFile) and picture.tile and picture.tile[0][0] == "libtiff":
+        _prepare_for_libtiff(picture, stream)
+    ImageOps.exif_transpose(picture, in_place=True)
+    return _greys(picture, stream)
+
+
+@contextmanager
+def _decoding(stream: BinaryIO, path: Path) -> Iterator[None]:
+    """Turn whatever Pillow raises into one line."""
     try:
-        with warnings.catch_warnings(action="ignore"), Image.open(stream, formats=_safe_formats()) as picture:
-            if picture.width * picture.height > limit:
-                raise Image.DecompressionBombError
-            note = note_in(_comment(picture, stream))
-            if isinstance(picture, TiffImagePlugin.TiffImageFile) and picture.tile[0][0] == "libtiff":
-                _prepare_for_libtiff(picture, stream)
-            ImageOps.exif_transpose(picture, in_place=True)
-            greys = _greys(picture, stream)
-            if getattr(picture, "is_animated", False):
-                logging.getLogger(__name__).warning("%s: reading the first of several pages or frames", path)
-            return greys, note
+        with warnings.catch_warnings(action="ignore"):
+            yield
     except MemoryError:
         raise
     except Image.DecompressionBombError as error:
@@ -104,7 +149,7 @@ def _comment(picture: ImageFile.ImageFile, stream: BinaryIO) -> str:
 def _greys(picture: Image.Image, stream: BinaryIO) -> NDArray[np.uint8]:
     if picture.mode.startswith(("I", "F")):
         return _deep_greys(picture)
-    if picture.format in _DEEP_COLOUR_FORMATS and picture.mode in ("RGB", "RGBA", "LA"):
+    if picture.format in _DEEP_COLOUR_FORMATS and not picture.tell() and picture.mode in ("RGB", "RGBA", "LA"):
         picture = _with_low_bits(picture, stream)
     if picture.has_transparency_data:
         picture = Image.alpha_composite(Image.new("RGBA", picture.size, "white"), picture.convert("RGBA"))

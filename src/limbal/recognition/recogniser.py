@@ -1,5 +1,7 @@
 """From images to templates, and from two of them to a decision."""
 
+from collections.abc import Sequence
+from contextlib import suppress
 from copy import copy
 from dataclasses import dataclass, field, replace
 from itertools import compress
@@ -11,17 +13,22 @@ import torch
 from limbal.analysis.examination import Examination, Eye, examine
 from limbal.analysis.inputs import FilePath, naming_file
 from limbal.analysis.segmenter import SegmenterLike, default_segmenter
-from limbal.errors import LimbalError
+from limbal.errors import LimbalError, NoIrisError, QualityError
+from limbal.io.clips import Clip
 from limbal.io.notebook import Bar, card
-from limbal.recognition.matchers import Matcher, default_matcher, likeliest
+from limbal.recognition.bursts import best_of, examined_frames, score_of, voted
+from limbal.recognition.learned import LearnedMatcher
+from limbal.recognition.matchers import GaborMatcher, Matcher, default_matcher, likeliest
 from limbal.recognition.pipeline import Pipeline
 from limbal.recognition.stages import STAGES
 from limbal.recognition.templates import Template, read_source, shared_pipeline
 from limbal.recognition.unwrapping import Unwrapper, adaptive
 
 MOST_VARIANTS = 8  # the threshold would not hold for more
+DISTINCT = 50.0  # the quality score from which two captures that do not match must show different eyes
 
-Source = Eye | Template
+Burst = Clip | list[Eye] | tuple[Eye, ...]  # several captures of one eye
+Source = Eye | Burst | Template
 
 
 @dataclass(frozen=True)
@@ -42,20 +49,29 @@ class Recogniser:
     """The stages of recognition. Give one to use another matcher, other weights or another way to unwrap.
 
     A stage that is not given is the default for new templates, and the recorded one for stored templates and galleries.
+    An image whose quality score is under `min_quality` is refused.
     """
 
     matcher: Matcher
     segmenter: SegmenterLike
     unwrap: Unwrapper
+    min_quality: float
     _given: frozenset[str] = field(init=False, repr=False, compare=False)  # fields of `Pipeline`
 
     def __init__(
-        self, matcher: Matcher | None = None, segmenter: SegmenterLike | None = None, unwrap: Unwrapper | None = None
+        self,
+        matcher: Matcher | None = None,
+        segmenter: SegmenterLike | None = None,
+        unwrap: Unwrapper | None = None,
+        min_quality: float = 0.0,
     ) -> None:
+        if not 0 <= min_quality <= 100:
+            raise LimbalError(f"expected the least quality from 0 to 100, got {min_quality}")
         vars(self).update(
             matcher=matcher or default_matcher(),
             segmenter=segmenter or default_segmenter(),
             unwrap=unwrap or adaptive,
+            min_quality=min_quality,
             _given=frozenset(compress(Pipeline._fields, (matcher, segmenter, unwrap))),
         )
 
@@ -88,13 +104,44 @@ class Recogniser:
         return np.stack(variants) if len(variants) > 1 else variants[0]
 
     def template(self, source: Source) -> Template:
-        """The template of an image. A template is returned as it is, if it is whole and fits the stages given."""
+        """The template of an image or a burst. A template is returned as it is, if it is whole and fits the stages."""
         given = read_if_path(source)
         with naming_file(source), torch.inference_mode():
             if isinstance(given, Template):
                 return self._checked(given)
-            made = self.template_of_examined(examine(given, self.segmenter))
-        return replace(made, segmenter=None) if isinstance(given, Examination) else made
+            if isinstance(given, Clip):
+                return self._combined(best_of(examined_frames(given, self.segmenter)))
+            if isinstance(given, list | tuple):
+                made = self._combined(best_of(map(self._examined, given)))
+            else:
+                seen = examine(given, self.segmenter)
+                made = self._combined([(score_of(seen) if self.min_quality else 100.0, seen)])
+        images = given if isinstance(given, list | tuple) else [given]
+        return replace(made, segmenter=None) if any(isinstance(image, Examination) for image in images) else made
+
+    def _examined(self, image: Eye) -> Examination | NoIrisError:
+        try:
+            return examine(image, self.segmenter)
+        except NoIrisError as error:
+            return error
+
+    def _combined(self, captures: Sequence[tuple[float, Examination]]) -> Template:
+        """The best capture's template. If it is an iris code, the others that match it vote on its bits."""
+        (quality, best), *others = captures
+        if quality < self.min_quality:
+            raise QualityError(f"the quality score is {quality:.0f}, and {self.min_quality:g} is needed")
+        made, mates = self.template_of_examined(best), []
+        for quality, seen in others:
+            with suppress(NoIrisError):
+                comparison = self._decide(made.features, features := self.encode(seen))
+                if comparison.match:
+                    mates.append((likeliest(features, self.matcher), comparison.rotation))
+                elif quality > DISTINCT:
+                    raise LimbalError("the captures show more than one iris; give those of one eye")
+        if mates and isinstance(self.matcher, LearnedMatcher | GaborMatcher):
+            code = likeliest(made.features, self.matcher)
+            code[:] = voted(code, mates)
+        return made
 
     def _checked(self, source: Template) -> Template:
         # Its features are made, so it has no need of a segmenter or an unwrapper that was not given.
@@ -140,11 +187,12 @@ def read_if_path(source: Source) -> Source:
     return read_source(Path(source)) if isinstance(source, FilePath) else source
 
 
-def template(image: Eye, *, recogniser: Recogniser | None = None) -> Template:
+def template(image: Eye | Burst, *, recogniser: Recogniser | None = None) -> Template:
     """The template of an image, or a `NoIrisError`.
 
     Args:
-        image: A path, a uint8 array (H, W), a Pillow image, a tensor or an `Examination`.
+        image: A path, a uint8 array (H, W), a Pillow image, a tensor or an `Examination`. Of a video, or a list of
+            captures of one eye, the best few are combined.
         recogniser: Other stages than the defaults.
     """
     return (recogniser or Recogniser()).template(image)
@@ -154,8 +202,8 @@ def compare(first: Source, second: Source, *, recogniser: Recogniser | None = No
     """Whether two irises are the same.
 
     Args:
-        first, second: Each an image in any form, a template, or the path of either. An image is encoded as the
-            template beside it was.
+        first, second: Each an image in any form, a video, a list of captures or a template, or a path. An image is
+            encoded as the template beside it was.
         recogniser: Other stages than the defaults.
 
     >>> import limbal

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from concurrent.futures import Future, ThreadPoolExecutor, wait
+from typing import Any
 
 import numpy as np
 from joblib import cpu_count
@@ -21,6 +22,6 @@ def search_all(
             wait(searches)
             blocks = (references[first : first + BLOCK] for first in range(0, len(references), BLOCK))
             searches += [pool.submit(matcher.distances, probe, block) for block in blocks]
-    results = [np.empty((2, 0), np.float32), *(search.result() for search in searches)]
+    results: list[Any] = [np.empty((2, 0), np.float32), *(search.result() for search in searches)]
     distances, rotations = np.concatenate(results, axis=1)
     return distances, rotations

@@ -8,6 +8,7 @@ from zlib import crc32
 import numpy as np
 
 from limbal.errors import FileError, LimbalError
+from limbal.io.clips import Clip, is_clip
 from limbal.io.files import reading, write_file
 from limbal.io.images import read_image
 from limbal.io.notebook import card
@@ -96,8 +97,10 @@ def is_template(path: Path) -> bool:
         return stream.read(len(MAGIC)) == MAGIC
 
 
-def read_source(path: str | Path) -> np.ndarray | Template:
-    """Read an image or a template, whichever the file holds."""
+def read_source(path: str | Path) -> np.ndarray | Clip | Template:
+    """Read an image, a clip or a template, whichever the file holds."""
     if is_by_product(Path(path)):
         raise FileError(f"{path}: this is an overlay, a mask or a strip; give the image that it was made from")
-    return Template.load(path) if is_template(Path(path)) else read_image(path)
+    if is_template(Path(path)):
+        return Template.load(path)
+    return Clip.open(path) if is_clip(Path(path)) else read_image(path)

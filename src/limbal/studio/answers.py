@@ -10,7 +10,7 @@ import torch
 
 from limbal.analysis.measurement import Measurement
 from limbal.analysis.overlay import boundaries
-from limbal.analysis.quality import RECOMMENDED, Quality
+from limbal.analysis.quality import Quality
 from limbal.analysis.resampling import to_array, to_tensor
 from limbal.analysis.segmentation import Segmentation
 from limbal.analysis.strips import unwrap
@@ -100,6 +100,6 @@ def _view(image: np.ndarray, found: Segmentation, measured: Measurement, note: s
         "boundaries": {name: line.T.double().round(decimals=1).tolist() for name, line in boundaries(found).items()},
         "strip": data_uri(strip_picture(to_array(strip.pixels), strip.mask.numpy() < 0.5)),
         "measured": asdict(measured),
-        "quality": asdict(quality),
-        "failures": {name: RECOMMENDED[name][0] for name in quality.failures},  # with the limit that each misses
+        "quality": quality.metrics,
+        "failures": {name: str(quality.limits[name]) for name in quality.failures},  # with the limit that each misses
     }

@@ -13,7 +13,6 @@ import torch
 
 from limbal.analysis.resampling import to_tensor
 from limbal.analysis.segmenter import default_segmenter
-from limbal.editing.attributes import ATTRIBUTES
 from limbal.editing.decoders import Decoder
 from limbal.editing.editor import Editor
 from limbal.editing.scene_decoder import SceneDecoder
@@ -27,8 +26,7 @@ WIDTH, HEIGHT = 640, 480  # an image of more pixels than this would make the sli
 AMPLE_RADIUS = 110.0  # pixels; an iris is not shrunk below this
 MOST_OPEN = 12
 DECODERS = {"eye": "Eye model", "stylegan": "StyleGAN"}  # of seeds, with their labels
-NO_GAZE = dict.fromkeys(("gaze", "gaze_vertical"), "The StyleGAN cannot turn an eye")
-NOT_DRAWN = {name: "The StyleGAN has no control of this" for name, each in ATTRIBUTES.items() if not each.equation}
+NO_CONTROL = "The StyleGAN has no control of this"
 
 
 class ExpiredError(LimbalError):
@@ -73,7 +71,7 @@ def generated(decoder: str, seed: int, capture: int = 0, gaze: float = 0.0) -> S
         note = synthetic_note(seed)
         name = f"seed {seed}, another capture" if capture else f"seed {seed}"
         return Source(
-            name, Editor(made, gate=False), note, note, unavailable={} if decoder == "eye" else NO_GAZE | NOT_DRAWN
+            name, Editor(made, gate=False), note, note, unavailable=dict.fromkeys(sorted(made.fixed), NO_CONTROL)
         )
 
 

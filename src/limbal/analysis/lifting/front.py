@@ -48,7 +48,7 @@ def _wholly_on_cornea(window: Window) -> Array:
     """Each glint is the cornea's, and moves with it, or is not. Half of one would be left behind as a ghost."""
     _, glints = cv2.connectedComponents((window.glint > 0).view(np.uint8))
     inside = np.bincount(glints.ravel(), (window.inside * window.glint).ravel())
-    return (inside > 0)[glints] * ramp(window.inside, -0.3, 0)
+    return (inside > 0)[glints.astype(np.intp)] * ramp(window.inside, -0.3, 0)
 
 
 def invented_face(window: Window, scene: Scene) -> Layer:

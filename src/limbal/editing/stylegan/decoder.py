@@ -13,7 +13,7 @@ from limbal.editing.choices import Fit, Space
 from limbal.editing.decoders import Decoder
 from limbal.editing.stylegan.files import generator_from
 from limbal.editing.stylegan.generator import Generator
-from limbal.editing.stylegan.placement import HEIGHT, WIDTH
+from limbal.editing.stylegan.placement import HEIGHT, WIDTH, PlacedGenerator
 from limbal.errors import LimbalError
 from limbal.jobs.devices import run_method
 
@@ -47,6 +47,8 @@ class StyleGANDecoder(Decoder):
             raise LimbalError(f"expected a finite truncation, got {truncation}")
         self.generator = generator_from(generator)
         self.space, self.truncation, self.fit = space, truncation, fit
+        if isinstance(self.generator, PlacedGenerator):
+            self.fixed |= {"gaze", "gaze_vertical"}
         self.labels = _labels(self.generator, label)
         start = self.generator.z_of(seed)
         if space != "z":

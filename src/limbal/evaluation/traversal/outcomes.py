@@ -93,6 +93,7 @@ class Attempts:
     def _prepared(self, seed: int, space: str) -> tuple[Editor, Judge]:
         if (seed, space) not in self.ready:
             editor = Editor(self.plan.sources.spaces[space](seed), gate=False)
+            editor.same_eye = False  # The study judges whatever comes.
             editor.edit()  # whatever loads on first use is then outside the timing
             self.ready = {(seed, space): (editor, Judge(editor.image))}
         return self.ready[seed, space]
