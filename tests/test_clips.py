@@ -6,12 +6,15 @@ from dataclasses import replace
 import cv2
 import numpy as np
 import pytest
+import torch
 from PIL import Image
 
 import limbal
 from limbal.analysis import tracking
 from limbal.analysis.resampling import to_array
 from limbal.analysis.segmenter import Segmenter
+from limbal.eye import sampling
+from limbal.eye.looks import LOOKS
 from limbal.io.clips import Clip
 from limbal.recognition import elastic
 from limbal.recognition.bursts import voted
@@ -38,9 +41,14 @@ def write_pages(path, frames):
 @pytest.fixture(scope="module")
 def frames():
     """An eye that dilates as it drifts right, and blinks once."""
-    scene, images = limbal.sample(1), []
+    person, images = sampling.person_of(1), []
+    lids = torch.lerp(person.anatomy.lids[1], person.anatomy.lids, 0.2)
+    shut = sampling.paint_person(
+        np.random.default_rng(0), replace(person.anatomy, lids=lids), person.greys, sampling.WHOLE_FACE, person.iris
+    )
+    scenes = [sampling.photograph(each, sampling.moment_of(1, 0), LOOKS["twin"]) for each in (person, shut)]
     for number, ratio in enumerate(RATIOS):
-        state = replace(scene.state, pupil_ratio=ratio, upper_lid=-8.5 * (number == SHUT))
+        state = replace((scene := scenes[number == SHUT]).state, pupil_ratio=ratio)
         camera = replace(
             scene.camera, x=140.0 + 3 * number, y=120.0, width=320, height=240, scale=11.0, noise_seed=number
         )

@@ -13,6 +13,7 @@ import subprocess
 import tomllib
 from pathlib import Path
 
+import cv2
 import pytest
 import typer
 from PIL import Image
@@ -97,6 +98,10 @@ def samples(eye, tmp_path_factory):
     for name, image in images.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         Image.fromarray(image).save(folder / name)
+    video = cv2.VideoWriter(str(folder / "clip.avi"), cv2.VideoWriter.fourcc(*"MJPG"), 25, (640, 480), False)
+    for capture in range(2):
+        video.write(eye(0, capture))
+    video.release()
     tables = {"frontal.csv": frontal, "turned.csv": frontal + turned, "masks.csv": ["path,mask", "eye.png,mask.tif"]}
     for name, rows in tables.items():
         (folder / name).write_text("\n".join(rows))

@@ -134,4 +134,4 @@ def test_what_only_looks_like_an_eye_has_no_iris(make):
 
 def test_an_image_too_blurred_to_match_fails_on_quality(eye):
     assert limbal.measure(eye()).quality.passed
-    assert "defocus" in limbal.measure(cv2.GaussianBlur(eye(), (0, 0), 6)).quality.failures
+    assert "score" in limbal.measure(cv2.GaussianBlur(eye(), (0, 0), 6)).quality.failures

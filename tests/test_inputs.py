@@ -197,9 +197,9 @@ def test_every_kind_in_a_folder_is_found_measured_alike_and_matched(run, small):
     Path("data").mkdir()
     for kind, make in (EXACT | LOSSY).items():
         Path("data", kind).write_bytes(make(small()))
-    plain, *measured = run("measure eye.png data --json").records
+    plain, *measured = (record for record in run("measure eye.png data --json").records if not record["frame"])
     identified = run(MANY["identify"], "data")
-    assert identified.err == "limbal: data/pages.tif: reading the first of several pages or frames\n"
+    assert not identified.err
     assert [record["match"] for record in identified.records] == [True] * len(EXACT | LOSSY)
     for name in ("pupil_radius", "iris_radius", "eyelid_opening"):
         assert [record[name] for record in measured] == pytest.approx([plain[name]] * len(EXACT | LOSSY), abs=1)

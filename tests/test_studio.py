@@ -162,7 +162,7 @@ def test_a_seed_of_the_generator_opens(client):
     answer = client.post("/api/generate", json={"decoder": "stylegan", "seed": 0}).json
     assert (picture(answer["image"])[0] == limbal.edit(limbal.StyleGANDecoder(None, 0), gate=False).image).all()
     turned = client.post("/api/edit", json={"key": answer["key"], "targets": {"gaze": 20}})
-    assert set(answer["unavailable"]) > {"gaze", "gaze_vertical", "noise"} and "cannot turn" in turned.json["error"]
+    assert set(answer["unavailable"]) > {"gaze", "gaze_vertical", "noise"} and "no control" in turned.json["error"]
 
 
 def test_the_command_listens_on_loopback_and_prints_where(limbal_command, monkeypatch):

@@ -26,6 +26,8 @@ SHUT = 0.5  # the share of the pupil that must lie between the lids, or the fram
 
 @dataclass(frozen=True)
 class TrackedEye:
+    """One eye in one frame."""
+
     found: Segmentation = field(repr=False)
     figures: Mapping[str, float | None]  # by their columns in `limbal measure`
     blink: bool  # whether the lids hide most of its pupil
