@@ -269,9 +269,9 @@ def test_the_gate_does_not_blame_a_turned_eye_for_its_lids(eye):
     found = replace(found, eyelids=replace(found.eyelids, coefficients=lowered))
     with pytest.raises(QualityError, match="usable_area"):
         check_quality(image, found)
-    check_quality(image, found, turned=True)
+    check_quality(image, found, partly_hidden=True)
     with pytest.raises(QualityError, match="grey_scale_use"):
-        check_quality(image / 8, found, turned=True)
+        check_quality(image / 8, found, partly_hidden=True)
 
 
 def test_an_editor_s_textures_are_freed_with_it(eye):

@@ -6,6 +6,7 @@ from torch import Tensor
 
 from limbal.analysis.segmentation import Segmentation
 
+# From the banded rows of benchmarks/poor_images.py:
 LONGEST_PERIOD = 0.6  # iris radii; a slower wave is shading, which matchers ignore
 SHORTEST_PERIOD = 2.5  # pixels; a strip does not resolve less
 PROMINENCE = 5.0  # how many times a peak stands over the median of the spectrum near it

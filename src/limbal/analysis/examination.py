@@ -17,8 +17,9 @@ from limbal.analysis.segmenter import Segmenter, SegmenterLike, default_segmente
 from limbal.analysis.strips import ANGLES, ROWS, Strip, unwrap
 from limbal.errors import LimbalError, NoIrisError
 
-WIDEST_GAZE = 68  # degrees
-LEAST_VISIBLE = 0.12
+WIDEST_GAZE = 68  # degrees; just past the widest that the segmenter learned
+# From benchmarks/poor_images.py, and the pictures of no eye in tests/test_hard_eyes.py:
+LEAST_VISIBLE = 0.12  # of the strip
 LEAST_TEXTURE = 0.12 / 255
 LEAST_SIGNAL_TO_NOISE = 1.3
 

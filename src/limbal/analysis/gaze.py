@@ -16,6 +16,7 @@ PUPIL_ERROR, LIMBUS_ERROR = 0.035, 0.07  # in elongation
 GLINT_ERROR = 0.03  # in iris radii
 LAMPS_LEVEL = torch.tensor([[1.0], [0.3]])  # Lamps lie evenly to each side of a camera, but often below it.
 USUAL_PUPIL = torch.tensor([-0.02, 0.0])  # the elongation of real frontal pupils, which are a little taller than wide
+# From benchmarks/off_angle.py and benchmarks/gaze.py:
 NEARLY_FRONTAL = 14.0  # degrees, within which refraction does not matter to a match
 UNSURE = 2.5  # degrees; a smaller angle is more likely noise than gaze, and is drawn towards 0
 

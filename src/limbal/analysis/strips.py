@@ -27,7 +27,9 @@ class Strip:
 def unwrap(image: Tensor, found: Segmentation, *, rubber_sheet: bool = False) -> Strip:
     """The 64×512 strip of an image, a tensor (H, W), along lines from the pupil's ellipse to the limbus's.
 
-    Rows follow the tissue law, so each holds the same tissue at any dilation. A rubber sheet spaces them evenly.
+    Args:
+        image, found: The image from 0 to 1, and its segmentation.
+        rubber_sheet: Whether to space the rows evenly. Otherwise each holds the same tissue at any dilation.
     """
     radii = row_radii(REST_RATIO if rubber_sheet else 100 * found.pupil_radius / found.iris.radius)
     x, y = between(found.pupil, found.iris, radii, ANGLES)

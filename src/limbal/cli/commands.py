@@ -22,6 +22,7 @@ from limbal.cli import (
     template,
     train,
 )
+from limbal.cli.groups import with_groups
 
 app = typer.Typer(
     help="Make, edit and recognise near-infrared iris images.",
@@ -48,7 +49,7 @@ for command in (
     convert.convert,
     studio.studio,
 ):
-    app.command(no_args_is_help=command not in (demo.demo, studio.studio))(command)
+    app.command(no_args_is_help=command not in (demo.demo, studio.studio))(with_groups(command))
 app.add_typer(gallery.app, name="gallery")
 app.add_typer(train.app, name="train")
 app.add_typer(study.app, name="study")

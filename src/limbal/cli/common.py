@@ -17,9 +17,6 @@ if TYPE_CHECKING:
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object a line.")]
 Force = Annotated[bool, typer.Option("--force", help="Overwrite files that exist.")]
 Workers = Annotated[int | None, typer.Option(min=1, help="Processes to use. [default: every core]")]
-Scheduler = Annotated[
-    str | None, typer.Option(help="Run on the Dask cluster with this scheduler, not here.", metavar="ADDRESS")
-]
 Device = Annotated[str, typer.Option(help="Where the networks and the renderer run: cpu, cuda, cuda:1 or mps.")]
 Pattern = Annotated[str | None, typer.Option(help="How paths give identities, such as '{subject}/{eye}/*'.")]
 SegmenterFile = Annotated[Path | None, typer.Option("--segmenter", help="Weights from `limbal train segmenter`.")]
@@ -41,7 +38,6 @@ MatcherName = Annotated[
         metavar="NAME|FILE",
     ),
 ]
-MinQuality = Annotated[float, typer.Option(min=0, max=100, help="Refuse an image with a lower quality score.")]
 Turning = Annotated[Turn, typer.Option(help="What moves to change the gaze.")]
 SolverOption = Annotated[SolverName, typer.Option(help="adam is the paper's.")]
 

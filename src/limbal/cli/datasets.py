@@ -6,13 +6,10 @@ import typer
 
 from limbal.cli.common import (
     AsJson,
-    Device,
     MatcherName,
     Pattern,
-    Scheduler,
     SegmenterFile,
     Turning,
-    Workers,
     checking_usage,
     complain,
     given,
@@ -23,6 +20,7 @@ from limbal.cli.common import (
     spreads_of,
 )
 from limbal.cli.generators import FitOption, GeneratorFile, Label, Truncation
+from limbal.cli.groups import Running
 from limbal.editing.attributes import ATTRIBUTES
 
 Output = Annotated[Path, typer.Option("--output", "-o", help="The folder to write.")]
@@ -49,9 +47,8 @@ def augment(
     masks: Annotated[bool, typer.Option("--masks", help="Also write masks, classes and boundaries.")] = False,
     pattern: Pattern = None,
     segmenter: SegmenterFile = None,
-    workers: Workers = None,
-    scheduler: Scheduler = None,
-    device: Device = "cpu",
+    *,
+    running: Running,
     force: StartAgain = False,
     as_json: AsJson = False,
 ) -> None:
@@ -64,7 +61,6 @@ def augment(
 
     from limbal import datasets
     from limbal.analysis.segmenter import Segmenter
-    from limbal.jobs.parallel import Runner
 
     with resumable():
         summary = datasets.augment(
@@ -77,7 +73,7 @@ def augment(
             masks=masks,
             pattern=pattern,
             segmenter=Segmenter(segmenter) if segmenter else None,
-            runner=Runner(workers, scheduler, device),
+            runner=running.runner(),
             force=force,
         )
     for failure in summary.left_out:
@@ -113,9 +109,8 @@ def generate(
     masks: Annotated[bool, typer.Option(help="Write a mask of the visible iris for each image.")] = True,
     matcher: MatcherName = None,
     segmenter: SegmenterFile = None,
-    workers: Workers = None,
-    scheduler: Scheduler = None,
-    device: Device = "cpu",
+    *,
+    running: Running,
     force: StartAgain = False,
     as_json: AsJson = False,
 ) -> None:
@@ -136,7 +131,6 @@ def generate(
     from limbal.datasets.generating import USUAL_COUNT
     from limbal.editing.stylegan.decoder import StyleGANDecoder
     from limbal.editing.stylegan.files import generator_from
-    from limbal.jobs.parallel import Runner
 
     decoders = partial(StyleGANDecoder, generator_from(weights), **options) if decoder == "stylegan" else None
     with resumable():
@@ -157,7 +151,7 @@ def generate(
             masks=masks,
             avoid=avoid,
             recogniser=recogniser_from(matcher, segmenter, None),
-            runner=Runner(workers, scheduler, device),
+            runner=running.runner(),
             force=force,
         )
     identities = 2 * people if people else identities or USUAL_COUNT

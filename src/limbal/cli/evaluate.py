@@ -3,27 +3,8 @@ from typing import Annotated
 
 import typer
 
-from limbal.cli.common import (
-    AsJson,
-    Device,
-    Force,
-    Pattern,
-    Scheduler,
-    SegmenterFile,
-    UnwrapName,
-    printable,
-    resumable,
-    show,
-)
-from limbal.cli.matchers import (
-    MatcherCommands,
-    Matchers,
-    MatchingWorkers,
-    Similarity,
-    TimeLimit,
-    complain_of_failures,
-    matchers_from,
-)
+from limbal.cli.common import AsJson, Force, Pattern, printable, resumable, show
+from limbal.cli.matchers import Matching, Systems, complain_of_failures
 
 
 def _files(text: str) -> typer.models.OptionInfo:
@@ -48,15 +29,9 @@ def evaluate(
         bool, typer.Option("--histogram", help="Line k of --non-mated counts the scores of k, as in pyeer.")
     ] = False,
     pattern: Pattern = None,
-    matcher: Matchers = None,
-    matcher_command: MatcherCommands = None,
-    similarity: Similarity = False,
-    time_limit: TimeLimit = 60,
-    segmenter: SegmenterFile = None,
-    unwrap: UnwrapName = None,
-    workers: MatchingWorkers = None,
-    scheduler: Scheduler = None,
-    device: Device = "cpu",
+    *,
+    systems: Systems,
+    running: Matching,
     as_json: AsJson = False,
     force: Force = False,
 ) -> None:
@@ -70,7 +45,7 @@ def evaluate(
         raise typer.BadParameter("give one --non-mated for each --mated, or one --mated for --scores")
     if not (data or tables or mates):
         raise typer.BadParameter("give DATA, --scores, or --mated and --non-mated")
-    if not data and (probes or pairs or matcher or matcher_command or segmenter):
+    if not data and (probes or pairs or systems.matcher or systems.matcher_command or systems.segmenter):
         raise typer.BadParameter("--probes, --pairs, --segmenter and matchers need DATA")
     if histogram and (data or not others):
         raise typer.BadParameter("--histogram goes with lists of scores, given as --mated and --non-mated")
@@ -80,22 +55,19 @@ def evaluate(
         from limbal.evaluation.data import PairList
         from limbal.evaluation.job import evaluate_into
         from limbal.evaluation.score_files import ScoreFile
-        from limbal.jobs.parallel import Runner
 
         listed, labels = list(map(PairList, pairs or ())), mates if names_mates else []
         files = [
-            ScoreFile(path, labels[index % len(labels)] if labels else None, similarity=similarity)
+            ScoreFile(path, labels[index % len(labels)] if labels else None, similarity=systems.similarity)
             for index, path in enumerate(tables)
         ]
         for first, second in zip(mates, others, strict=False):
             if data:
                 listed += [PairList(first, mated=True), PairList(second, mated=False)]
             else:
-                files.append(ScoreFile(None, first, second, similarity, histogram))
-        runner = Runner(workers, scheduler, device)
-        matchers = matchers_from(
-            matcher, matcher_command, similarity, time_limit, segmenter, unwrap, has_scores=bool(files)
-        )
+                files.append(ScoreFile(None, first, second, systems.similarity, histogram))
+        runner = running.runner()
+        matchers = systems.matchers(has_scores=bool(files))
         evaluation = evaluate_into(
             output,
             data,

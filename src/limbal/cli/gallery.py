@@ -7,20 +7,14 @@ import typer
 
 from limbal.cli.common import (
     AsJson,
-    Device,
-    MatcherName,
-    MinQuality,
     Pattern,
-    Scheduler,
-    SegmenterFile,
-    UnwrapName,
     Workers,
     complain,
     printable,
-    recogniser_from,
     resumable,
     show,
 )
+from limbal.cli.groups import Running, Stages
 from limbal.errors import LimbalError, naming
 
 if TYPE_CHECKING:
@@ -42,13 +36,9 @@ def enroll(
     subject: Annotated[str | None, typer.Option(help="Whose iris all of DATA shows.")] = None,
     eye: Annotated[Side | None, typer.Option(case_sensitive=False, help="Which of the subject's eyes.")] = None,
     pattern: Pattern = None,
-    matcher: MatcherName = None,
-    segmenter: SegmenterFile = None,
-    unwrap: UnwrapName = None,
-    min_quality: MinQuality = 0.0,
-    workers: Workers = None,
-    scheduler: Scheduler = None,
-    device: Device = "cpu",
+    *,
+    stages: Stages,
+    running: Running,
     as_json: AsJson = False,
 ) -> None:
     """Add irises to a gallery. If it is stopped, the same command carries on.
@@ -57,11 +47,10 @@ def enroll(
     """
     entries = _entries(data, subject, eye, pattern)
 
-    from limbal.jobs.parallel import Runner
     from limbal.jobs.progress import tracked
     from limbal.recognition.gallery import Gallery, first_template
 
-    runner, recogniser = Runner(workers, scheduler, device), recogniser_from(matcher, segmenter, unwrap, min_quality)
+    runner, recogniser = running.runner(), stages.recogniser()
     if not os.path.lexists(gallery) and (first := first_template(entries)):
         with naming(first[0]):  # Refused now, it leaves no empty gallery to stand in the way of the right options.
             recogniser = recogniser.matching(first[1].pipeline)
@@ -92,10 +81,8 @@ def identify(
         list[Path], typer.Argument(help="Images, videos, templates or folders.", metavar="IMAGE...", readable=False)
     ],
     top: Annotated[int, typer.Option(min=1, help="How many of the nearest identities to show.")] = 1,
-    matcher: MatcherName = None,
-    segmenter: SegmenterFile = None,
-    unwrap: UnwrapName = None,
-    min_quality: MinQuality = 0.0,
+    *,
+    stages: Stages,
     workers: Workers = None,
     as_json: AsJson = False,
 ) -> None:
@@ -107,7 +94,7 @@ def identify(
     from limbal.jobs.parallel import Runner
     from limbal.recognition.gallery import Gallery
 
-    opened, paths = Gallery(gallery, recogniser_from(matcher, segmenter, unwrap, min_quality)), find_images(images)
+    opened, paths = Gallery(gallery, stages.recogniser()), find_images(images)
     failed = False
     for path, probe in zip(paths, opened.templates_of_files(paths, Runner(workers)), strict=True):
         if isinstance(probe, LimbalError):

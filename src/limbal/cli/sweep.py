@@ -5,13 +5,9 @@ import typer
 
 from limbal.cli.common import (
     AsJson,
-    Device,
     Force,
     Pattern,
-    Scheduler,
-    SegmenterFile,
     Turning,
-    UnwrapName,
     checking_usage,
     complain,
     printable,
@@ -19,15 +15,7 @@ from limbal.cli.common import (
     show,
     spreads_of,
 )
-from limbal.cli.matchers import (
-    MatcherCommands,
-    Matchers,
-    MatchingWorkers,
-    Similarity,
-    TimeLimit,
-    complain_of_failures,
-    matchers_from,
-)
+from limbal.cli.matchers import Matching, Systems, complain_of_failures
 
 
 def sweep(
@@ -43,19 +31,13 @@ def sweep(
             metavar="NAME=VALUES",
         ),
     ] = None,
-    matcher: Matchers = None,
-    matcher_command: MatcherCommands = None,
-    similarity: Similarity = False,
-    time_limit: TimeLimit = 60,
+    *,
+    systems: Systems,
     fmr: Annotated[float, typer.Option(help="Sets each matcher's threshold, on unedited images.")] = 1e-3,
     count: Annotated[int, typer.Option(min=1, help="The most images to edit.")] = 100,
     turn: Turning = "camera",
     pattern: Pattern = None,
-    segmenter: SegmenterFile = None,
-    unwrap: UnwrapName = None,
-    workers: MatchingWorkers = None,
-    scheduler: Scheduler = None,
-    device: Device = "cpu",
+    running: Matching,
     as_json: AsJson = False,
     force: Force = False,
 ) -> None:
@@ -68,7 +50,6 @@ def sweep(
     with resumable():
         from limbal.analysis.segmenter import Segmenter
         from limbal.evaluation.sweep import job, plan, summary
-        from limbal.jobs.parallel import Runner
 
         with checking_usage():
             plan.grids(spreads)
@@ -77,13 +58,13 @@ def sweep(
             data,
             output,
             vary=spreads,
-            matchers=matchers_from(matcher, matcher_command, similarity, time_limit, segmenter, unwrap),
+            matchers=systems.matchers(),
             fmr=fmr,
             count=count,
             turn=turn,
             pattern=pattern,
-            segmenter=Segmenter(segmenter),
-            runner=Runner(workers, scheduler, device),
+            segmenter=Segmenter(systems.segmenter),
+            runner=running.runner(),
             force=force,
         )
     for probe in result.failures:

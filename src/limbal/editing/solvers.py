@@ -14,6 +14,7 @@ from limbal.errors import NoIrisError
 
 Solver = Callable[[Problem], Iterator[Trial]]
 
+# From benchmarks/solvers.py and benchmarks/stylegan.py:
 LONGEST_STEP = 6.0  # in any one coordinate of the latent
 PATIENCE = 6  # steps without progress after which Gauss-Newton gives up
 FIRST_STEP = 0.5  # its share of the way, where there is a choice of ways and nothing is yet known of their cost

@@ -92,13 +92,16 @@ def evaluate(
 ) -> Evaluation:
     """Match all pairs of `data`, each of `probes` against it, or the `pairs` that files list.
 
-    `data` and `probes` are each a folder, a manifest or a list of entries, and `pattern` tells how a folder's paths
-    give identities. The systems are `recogniser`, `matchers` and `scores`, in that order, or with none of them
-    Limbal's default. Each of `matchers` is a `Recogniser`, an `ImageMatcher` or what that takes as its source.
-    Score files need no `data`.
-
     An image that gives no template is listed in `failures`, and its pairs stay in the rates as non-matches.
-    A `journal` keeps the work as it is done, and gives back that of an earlier run.
+
+    Args:
+        data, probes: Each a folder, a manifest or a list of entries. Score files need neither.
+        pattern: How a folder's paths give identities.
+        recogniser, matchers, scores: The systems, in this order, or with none of them Limbal's default. Each of
+            `matchers` is a `Recogniser`, an `ImageMatcher` or what that takes as its source.
+        pairs: Lists of the pairs to match, in place of all.
+        runner: Where to run.
+        journal: Keeps the work as it is done, and gives back that of an earlier run.
     """
     plan = Plan.of(data, probes, pattern, [recogniser, *matchers] if recogniser else matchers, pairs, scores)
     return plan.run(runner or Runner(), journal)

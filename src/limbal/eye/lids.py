@@ -11,6 +11,7 @@ from limbal.eye import optics
 from limbal.eye.scene import Camera, Scalar, Scene, State, is_nought
 
 PIVOT_DEPTH = 10.5  # from the limbus back to the centre of rotation
+# Chosen by eye, on edits of real images:
 FOLLOWING = 0.75  # the share of an upward or downward turn of the eye that the lids follow
 LID_WIDTH = 14.0  # a lid moves in proportion to its gap from the other, and fades to the sides over this distance
 LID_HEIGHT = 9.0  # and up the skin over this one

@@ -11,7 +11,7 @@ from torch import Tensor
 
 from limbal.eye.scene import Anatomy, Scalar, State, as_tensor
 
-EYEBALL_RADIUS = 12.0
+EYEBALL_RADIUS = 12.0  # millimetres, as in Navarro's eye
 
 
 class Hit(NamedTuple):

@@ -106,7 +106,7 @@ def _sclera(scene: Scene, x: Tensor, y: Tensor, hit: optics.Hit) -> tuple[Tensor
     anatomy, textures = scene.anatomy, scene.textures
     share = torch.sigmoid(hit.inside / anatomy.limbus_softness)
     sclera = textures.sclera.at(*optics.trace_sclera(anatomy, optics.pose(scene.state), x, y))
-    lens = textures.contact_lens.at(*hit.cornea) if textures.contact_lens else 1.0
+    lens = textures.contact_lens.at(hit.cornea[0], hit.cornea[1], "bilinear") if textures.contact_lens else 1.0
     return sclera * (1 - share) * lens, share * lens
 
 

@@ -10,6 +10,7 @@ from limbal.recognition.code_network import CODE_BITS
 from limbal.recognition.gabor import CODE_ANGLES
 from limbal.recognition.hamming import STEP, checked, counter
 
+# From benchmarks/recognition.py and benchmarks/poor_images.py:
 SHIFTS = 34  # each way, of 1.4° each
 SECTORS, SLIP = 8, 2  # each sector slips by up to this many shifts, and by one row
 NOMINAL_BITS = 4096  # more earn no more evidence, so that the distance is then the plain Hamming distance

@@ -22,6 +22,7 @@ from limbal.recognition.thresholds import stricter
 
 CHANNELS, CELL_ROWS, CELL_ANGLES = 8, 8, 4  # a cell of the strip, in its pixels, becomes one unit vector
 SHIFTS = 8  # each way, of 2.8° each
+# From benchmarks/recognition.py and benchmarks/poor_images.py:
 NOMINAL_CELLS, FEWEST_CELLS = 600, 70
 USUAL_CHANGE = 0.13  # the least distance between neighbouring cells in a focused image
 VARIANT_HANDICAP = 0.012  # more variants give a non-mated pair more chances

@@ -13,7 +13,8 @@ from limbal.analysis.strips import ANGLES, ROWS, Strip
 from limbal.recognition.thinning import thinned
 
 CODE_ANGLES = 256
-FRAGILE = 0.15  # the share of bits whose responses are too weak to trust
+# From benchmarks/recognition.py and benchmarks/poor_images.py:
+FRAGILE = 0.15  # the share of bits whose responses are too weak to trust (Hollingsworth, Bowyer and Flynn 2009)
 USUAL_CHANGES = 0.345  # the least share of bits that differ from the next but one, in a focused image
 SUPPORT = 0.75  # the share of a filter's footprint that must be visible
 

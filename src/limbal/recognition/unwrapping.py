@@ -18,6 +18,7 @@ from limbal.recognition.ray_tracing import Guess, traced_strips
 
 Unwrapper = Callable[[Tensor, Examination], list[Strip]]
 
+# From benchmarks/off_angle.py and benchmarks/recognition.py:
 FAR_ASIDE = 35.0  # degrees
 MOSTLY_HIDDEN = 0.5  # with less of it visible, even a frontal limbus is uncertain
 

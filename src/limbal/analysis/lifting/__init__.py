@@ -20,10 +20,13 @@ from limbal.eye.scene import Anatomy, Scene
 def lift(
     image: ImageLike, found: Segmentation | None = None, anatomy: Anatomy | None = None, *, whole_eye: bool = False
 ) -> Scene:
-    """The scene whose render is this image (H, W). `found` is the image's segmentation, if it is at hand.
+    """The scene whose render is this image.
 
-    One image does not tell an eye's size or cornea, so those are average unless `anatomy` gives them. The sclera
-    far from the iris is left in the face's layer, unless the `whole_eye` is wanted so that it can turn under the lids.
+    Args:
+        image: A path, a uint8 array (H, W), a Pillow image or a tensor.
+        found: Its segmentation, if that is at hand.
+        anatomy: One image does not tell an eye's size or cornea, so by default they are average.
+        whole_eye: Whether the sclera far from the iris is lifted too, so that it can turn under the lids.
     """
     image = to_tensor(image)
     found = found or default_segmenter()(image)

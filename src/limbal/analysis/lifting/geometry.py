@@ -14,8 +14,8 @@ from limbal.eye import lids, optics
 from limbal.eye.layer import Layer, look_up
 from limbal.eye.scene import Anatomy, Camera, Scene, State, Textures
 
-RAYS, HARMONICS = 128, 14
-OFFSET_SPREAD, DEPTH_SPREAD = 0.25, 0.4  # between eyes, in millimetres
+RAYS, HARMONICS = 128, 14  # round a pupil's margin
+OFFSET_SPREAD, DEPTH_SPREAD = 0.25, 0.4  # between eyes, in millimetres; judged from the ranges of schematic eyes
 
 
 def fit_geometry(image: Tensor, found: Segmentation, anatomy: Anatomy) -> Scene:

@@ -25,6 +25,7 @@ from limbal.eye.layer import Layer
 from limbal.eye.scene import Scene
 from limbal.eye.tissue import Annulus
 
+# Chosen by eye, on edits of real images:
 ZOOM_ROOM = 0.55  # how far the picture is carried on past its edges, as a share of their distance from the iris
 CORNER = 2.4  # the lids have met by this many iris radii from its centre
 MOTTLES = 0.06, 0.15, 0.4  # the sizes of a sclera's blotches, in iris radii

@@ -24,6 +24,7 @@ from limbal.io.notebook import card
 from limbal.jobs.devices import run_network
 from limbal.recognition.recogniser import Recogniser
 
+# From benchmarks/inversion.py:
 STEPS = 50  # of each optimisation
 LATENT_RATE, NOISE_RATE = 0.04, 0.1
 

@@ -14,6 +14,7 @@ from limbal.editing.stylegan.placement import HEIGHT, POSE, WIDTH, PlacedGenerat
 from limbal.errors import LimbalError, NoIrisError
 from limbal.jobs.devices import run_network
 
+# From benchmarks/inversion.py:
 FEATHER = 24  # pixels at the photograph's edge, over which its say fades
 IRIS, LAYERS, PINNED = 4.0, 1.0, 0.002  # weights, against the pixels of the face
 

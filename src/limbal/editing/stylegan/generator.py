@@ -14,7 +14,7 @@ from limbal.editing.stylegan.layers import Dense, activate, normalised
 from limbal.editing.stylegan.synthesis import Shape, Synthesis
 from limbal.errors import LimbalError
 
-MAPPING_RATE = 0.01
+MAPPING_RATE = 0.01  # of the other layers' learning rate, as in the StyleGAN paper
 
 
 @dataclass(frozen=True)

@@ -48,10 +48,17 @@ def sweep(
 ) -> Sweep:
     """Edit up to `count` images of a data set along each attribute, and match the edits against other captures.
 
-    `vary` gives each attribute a grid ("0:50:10"), a list or a range, as for `augment`; by default the pupil ratio, the
-    defocus and the gaze. `matchers` are as for `evaluate`, and each gets the threshold that gives `fmr` on unedited
-    images. `turn` and `segmenter` are the editor's. It writes `report.html`, `sweep.csv`, `sweep.json` and the plots to
-    the folder `output`, over earlier ones only with `force`. The same call carries on from where it stopped.
+    The same call carries on from where it stopped.
+
+    Args:
+        data, pattern, matchers: As for `evaluate`.
+        output: The folder for `report.html`, `sweep.csv`, `sweep.json` and the plots.
+        vary: For each attribute a grid ("0:50:10"), a list or a range. By default pupil ratio, defocus and gaze vary.
+        fmr: Each matcher gets the threshold that gives it on unedited images.
+        count: The most images to edit.
+        turn, segmenter: The editor's.
+        runner: Where to run.
+        force: Whether to write over an earlier sweep.
     """
     output, spreads, runner = Path(output), grids(vary), runner or Runner()
     check_options(fmr, count, turn)
