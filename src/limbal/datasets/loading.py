@@ -24,7 +24,7 @@ from limbal.editing.choices import Turn, check_turn
 from limbal.editing.editor import Editor
 from limbal.editing.result import Edit
 from limbal.errors import LimbalError, naming
-from limbal.io.label_maps import LabelMap
+from limbal.io.label_maps import LabelMap, checked_labels
 from limbal.io.manifests import read_dataset
 
 
@@ -58,7 +58,8 @@ class RandomEdit:
     ) -> Any:
         """The image, or with `labels` the two together. `rng` replaces PyTorch's generator; `name` is for a warning."""
         rng, greys = rng or np.random.default_rng(int(torch.randint(2**62, ()))), as_greys(image)
-        values = None if labels is None else _values(labels, greys.shape)
+        values = labels.cpu().numpy() if isinstance(labels, Tensor) else labels
+        values = None if values is None else checked_labels(values, greys.shape)
         result = self._edit(greys, values, rng, name) if rng.random() < self.p else None
         if result is None:
             return image if labels is None else (image, labels)
@@ -132,15 +133,6 @@ class AugmentedDataset(Dataset[tuple[Any, ...]]):
     def __setstate__(self, state: dict[str, Any]) -> None:
         self.__dict__ = state
         self._epoch.share_memory_()  # A plain copy has lost that.
-
-
-def _values(labels: Any, shape: tuple[int, ...]) -> np.ndarray:
-    values = labels.cpu().numpy() if isinstance(labels, Tensor) else np.asarray(labels)
-    if values.shape not in (shape, (1, *shape)) or values.dtype.kind not in "biu":
-        raise LimbalError(
-            f"expected labels as integers in the image's shape {shape}, got {values.dtype} of {values.shape}"
-        )
-    return values.reshape(shape)
 
 
 def _labels_like(labels: Any, values: np.ndarray) -> Any:

@@ -15,6 +15,7 @@ from limbal.analysis.examination import Examination, Eye, examine
 from limbal.analysis.inputs import as_greys, naming_file
 from limbal.analysis.lifting import lift
 from limbal.analysis.resampling import to_array, to_tensor
+from limbal.analysis.segmentation import Segmentation
 from limbal.analysis.segmenter import SegmenterLike, default_segmenter
 from limbal.editing.attributes import ATTRIBUTES, Targets
 from limbal.editing.carrying import carried_segmentation
@@ -34,6 +35,7 @@ from limbal.editing.solvers import SOLVERS, Solver
 from limbal.errors import LimbalError, UnreachableError
 from limbal.eye.sampling import sample
 from limbal.io.images import as_saved
+from limbal.io.label_maps import checked_labels
 
 LARGEST_EDIT = 20_000_000  # pixels
 
@@ -93,34 +95,24 @@ class Editor(Origin):
         )
         if isinstance(solver, str) and solver not in SOLVERS:
             raise LimbalError(f"expected the solver {' or '.join(SOLVERS)}, got {solver!r}")
-        base = decoder = self.decoder if turn is None else self._turning(turn)
-        if fixed := [name for name in asked if name in base.fixed]:
-            raise UnreachableError(f"this decoder has no control of {spoken(fixed[0])}; edit its image instead")
-        settings = {}
-        if isinstance(base, SceneDecoder):
-            settings = {name: value for name, value in asked.items() if ATTRIBUTES[name].setting}
-            seed = crc32(self.image.data) if pattern_seed is None else pattern_seed
-            decoder = base.set(self._changes(base, settings), seed)
-        if labels is not None:
-            labels = self._checked_labels(labels, base)
+        decoder, settings = self._set(self.decoder if turn is None else self._turning(turn), asked, pattern_seed)
+        is_scene = isinstance(decoder, SceneDecoder)
+        if labels is not None and not is_scene:
+            raise LimbalError("labels can follow an edit of a photograph or of the eye model, but not of this decoder")
+        labels = None if labels is None else checked_labels(labels, self.image.shape)
 
-        solved, start = {name: asked[name] for name in asked if name not in settings}, (self.original, self.start.found)
-        goals = goals_for(solved, custom, self, tolerance, not isinstance(base, SceneDecoder), weights.eyelid > 0)
+        solved = {name: asked[name] for name in asked if name not in settings}
+        goals = goals_for(solved, custom, self, tolerance, not is_scene, weights.eyelid > 0)
         weights = weights if holds_geometry(asked, custom) else replace(weights, mask=0.0)
-        problem = Problem(decoder, goals, weights, self.segmenter, filters, *start, partial(as_saved, save_as))
-        if self.is_marked and isinstance(decoder, SceneDecoder):
-            problem = replace(
-                problem, carry=lambda z: carried_segmentation(start[1], decoder.origin, decoder.scene_at(z))
-            )
-        if isinstance(decoder, SceneDecoder) and (focus := next((g for g in goals if g.saturates), None)):
-            problem = replace(problem, refine=partial(focused, decoder, start[1], focus))
+        start, saved_as = (self.original, self.start.found), partial(as_saved, save_as)
+        problem = self._with_shortcuts(Problem(decoder, goals, weights, self.segmenter, filters, *start, saved_as))
         if decoder.is_moved and not goals:  # Nothing is left to solve for.
             with torch.no_grad():
                 pixels = to_array(decoder(decoder.start))
             return Edit(
                 pixels, settings, 1, decoder.start, decoder, self, to_tensor(problem.saved(pixels)), None, labels
             )
-        drift = self.drift if weights.identity and self.same_eye and not isinstance(base, SceneDecoder) else None
+        drift = self.drift if weights.identity and self.same_eye and not is_scene else None
         search = Search(SOLVERS[solver] if isinstance(solver, str) else solver, max_steps, explain, drift)
         trial, steps = search.solve(problem)
 
@@ -128,6 +120,27 @@ class Editor(Origin):
         found = None if trial.found.gaze.requires_grad else trial.found  # or its graph would live on
         latent, saved = trial.latent.detach(), trial.image.detach()
         return Edit(trial.pixels, settings | met, steps, latent, decoder, self, saved, found, labels)
+
+    def _set(self, decoder: Decoder, asked: Mapping[str, float], seed: int | None) -> tuple[Decoder, dict[str, float]]:
+        """The decoder with the settings that it can apply exactly, and those."""
+        if fixed := [name for name in asked if name in decoder.fixed]:
+            raise UnreachableError(f"this decoder has no control of {spoken(fixed[0])}; edit its image instead")
+        if not isinstance(decoder, SceneDecoder):
+            return decoder, {}
+        settings = {name: value for name, value in asked.items() if ATTRIBUTES[name].setting}
+        return decoder.set(self._changes(decoder, settings), crc32(self.image.data) if seed is None else seed), settings
+
+    def _with_shortcuts(self, problem: Problem) -> Problem:
+        """A scene can carry the source's boundaries, and find its focus on the iris alone."""
+        if not isinstance(decoder := problem.decoder, SceneDecoder):
+            return problem
+        found, focus = self.start.found, next((goal for goal in problem.goals if goal.saturates), None)
+
+        def carry(latent: torch.Tensor) -> Segmentation:
+            return carried_segmentation(found, decoder.origin, decoder.scene_at(latent))
+
+        refine = focus and partial(focused, decoder, found, focus)
+        return replace(problem, carry=carry if self.is_marked else None, refine=refine)
 
     def _turning(self, turn: Turn) -> Decoder:
         check_turn(turn)
@@ -150,14 +163,6 @@ class Editor(Origin):
         return {
             name: value - (float(getattr(start, name)) if name in absolute else 0) for name, value in settings.items()
         }
-
-    def _checked_labels(self, labels: ArrayLike, decoder: Decoder) -> np.ndarray:
-        if not isinstance(decoder, SceneDecoder):
-            raise LimbalError("labels can follow an edit of a photograph or of the eye model, but not of this decoder")
-        if (array := np.array(labels)).shape != self.image.shape or array.dtype.kind not in "biu":
-            expected = f"integers in the image's shape {self.image.shape}"
-            raise LimbalError(f"expected labels as {expected}, got {array.dtype} of shape {array.shape}")
-        return array
 
 
 @with_targets()

@@ -18,7 +18,7 @@ import numpy as np
 
 from limbal.errors import FileError
 from limbal.io.files import reading
-from limbal.io.tables import _INVISIBLE, _unescape
+from limbal.io.tables import INVISIBLE, unescape
 
 HEAD = 200  # lines, from which the layout is told
 MOST_TITLES = 20  # lines above the rows
@@ -195,13 +195,13 @@ def _cells(line: str, delimiter: str) -> list[str]:
 
 
 def _name(cell: str) -> str:
-    if not (name := _unescape(cell.translate(_INVISIBLE))):
+    if not (name := unescape(cell.translate(INVISIBLE))):
         raise ValueError("expected the name of an image, got an empty cell")
     return normalize("NFC", name.replace("\\", "/"))
 
 
 def _label(cell: str) -> bool:
-    word = re.sub(r"(?<=[a-z])[-_ ]", "", cell.translate(_INVISIBLE).strip().lower())
+    word = re.sub(r"(?<=[a-z])[-_ ]", "", cell.translate(INVISIBLE).strip().lower())
     if word not in MATED | NON_MATED:
         raise ValueError(f"expected mated as 1 or 0, true or false, or genuine or impostor, got {cell!r}")
     return word in MATED
@@ -211,7 +211,7 @@ def _score(decimal_commas: bool, cell: str) -> float:
     try:
         return float(cell)
     except ValueError:
-        text = cell.translate(_INVISIBLE).strip().lower().replace("\N{MINUS SIGN}", "-")
+        text = cell.translate(INVISIBLE).strip().lower().replace("\N{MINUS SIGN}", "-")
     if not decimal_commas and _GROUPED.fullmatch(text):
         raise ValueError(
             f"the comma in {cell!r} may mark decimals or thousands; save the scores with a point, ungrouped"

@@ -4,12 +4,21 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import ArrayLike
 from PIL import Image, ImageOps
 
-from limbal.errors import FileError
+from limbal.errors import FileError, LimbalError
 from limbal.io.files import file_errors
 from limbal.io.masks import read_mask
 from limbal.io.pixels import encode
+
+
+def checked_labels(labels: ArrayLike, shape: tuple[int, ...]) -> np.ndarray:
+    """A copy (H, W) of a map of integers for an image of this shape. It may be given as (1, H, W)."""
+    if (values := np.array(labels)).shape not in (shape, (1, *shape)) or values.dtype.kind not in "biu":
+        got = f"{values.dtype} of shape {values.shape}"
+        raise LimbalError(f"expected labels as integers in the image's shape {shape}, got {got}")
+    return values.reshape(shape)
 
 
 @dataclass(frozen=True, eq=False)

@@ -18,7 +18,7 @@ from limbal.io.files import read_file, writing
 # Text that a spreadsheet would run. Apostrophes before it count too, so that adding one can be undone.
 _FORMULA = re.compile(r"(?!-(\d*\.)?\d+([eE][-+]?\d+)?\Z)['\s]*[-+=@]")
 _TEXT = (str, PurePath)
-_INVISIBLE = dict.fromkeys(map(ord, "\0\u200b\u200e\u200f\u202a\u202c\ufeff"))  # come with pasted and exported text
+INVISIBLE = dict.fromkeys(map(ord, "\0\u200b\u200e\u200f\u202a\u202c\ufeff"))  # come with pasted and exported text
 _STRAY_BYTE = re.compile(r"\\u(dc[89a-f][0-9a-f])")  # how a byte of a name that is not UTF-8 is written
 
 
@@ -44,7 +44,7 @@ def _escape(cell: str | PurePath) -> str:
     return f"'{cell}" if _FORMULA.match(str(cell)) else str(cell)
 
 
-def _unescape(cell: str) -> str:
+def unescape(cell: str) -> str:
     cell = _STRAY_BYTE.sub(lambda byte: chr(int(byte[1], 16)), cell.strip())
     return cell.removeprefix("'") if _FORMULA.match(cell) else cell
 
@@ -55,7 +55,7 @@ def read_table(path: Path, columns: Sequence[str], optional: Sequence[str] = ())
     The header is the first line that has all of `columns`, which are two or more. Blank rows are skipped.
     """
     try:
-        lines = StringIO(read_file(path).decode().translate(_INVISIBLE), newline=None).readlines()
+        lines = StringIO(read_file(path).decode().translate(INVISIBLE), newline=None).readlines()
     except UnicodeDecodeError as error:
         raise FileError(f"{path}: not a CSV file in UTF-8; in a spreadsheet, save it as 'CSV UTF-8'") from error
     rows = _rows(path, lines, *_find_header(path, lines, columns))
@@ -96,7 +96,7 @@ def _rows(path: Path, lines: list[str], start: int, delimiter: str) -> Iterator[
     line, reader = start + 1, _reader(lines[start:], delimiter, strict=True)
     try:
         for row in reader:
-            if any(cells := [_unescape(cell) for cell in row]):
+            if any(cells := [unescape(cell) for cell in row]):
                 yield line, cells
             line = start + reader.line_num + 1
     except csv.Error as error:

@@ -27,6 +27,7 @@ THRESHOLD, SPREAD = 0.408, 0.017  # for one pair, and the Gaussian that fits the
 NON_MATED = 0.457  # the mean distance of non-mated pairs
 MOST_FOREIGN = 0.65  # the share of the visible iris that a pattern may cover
 SUSPICION = 1.5  # logits for each share of it that is covered: a pattern that shows in places lies faintly elsewhere
+CLIPPED = 0.985  # the grey from which the sensor is saturated: the edges of such patches are alike in all eyes
 FOCUSED = 0.35, 0.13  # in a focused image, the most that a bit correlates with the next row and the next angle but one
 
 
@@ -46,6 +47,7 @@ class LearnedMatcher:
     def encode(self, strip: Strip) -> np.ndarray:
         """The code and its mask, or a `NoIrisError` if the texture is mostly not the eye's own."""
         pixels, mask = strip.pixels.detach()[None], strip.mask.detach()[None]
+        mask = mask * (F.avg_pool2d((pixels > CLIPPED).float(), 5, 1, 2) < 0.5)
         responses, foreign = run_network(self.network, pixels, mask)
         visible = F.avg_pool2d(mask, 4)
         if (share := float((visible * (foreign > FOREIGN)).sum() / (visible.sum() + 1e-6))) > MOST_FOREIGN:
