@@ -1,6 +1,7 @@
 """Videos, pages and bursts: measuring each frame, and one template from the best."""
 
 import csv
+import os
 from dataclasses import replace
 
 import cv2
@@ -59,7 +60,7 @@ def frames():
 @pytest.mark.parametrize(("name", "codec"), [("a.avi", "MJPG"), ("a.mp4", "mp4v"), ("a.tif", None)])
 def test_each_frame_has_its_time_its_pupil_and_any_blink(frames, tmp_path, name, codec):
     path = write_video(tmp_path / name, frames, codec) if codec else write_pages(tmp_path / name, frames)
-    tracked = list(limbal.track(path.rename(tmp_path / "http: é %d")))
+    tracked = list(limbal.track(path.rename(tmp_path / os.fsdecode(b"http: \xe9 %d"))))
     assert [frame.time for frame in tracked] == [number / 20 if codec else None for number in range(10)]
     assert [frame.number for frame in tracked if frame.blink] == [SHUT]
     for frame in (frame for frame in tracked if not frame.blink):
@@ -152,3 +153,10 @@ def test_rolled_captures_are_combined_into_a_nearer_template(eye):
     rolled = [cv2.warpAffine(eye(1, 1), cv2.getRotationMatrix2D((320, 240), a, 1), (640, 480)) for a in (0, 12, -9)]
     noisy = [(image + rng.normal(0, 14, image.shape)).clip(0, 255).astype(np.uint8) for image in rolled]
     assert limbal.compare(noisy, reference).distance < min(limbal.compare(each, reference).distance for each in noisy)
+
+
+def test_a_video_that_cannot_be_opened_prints_nothing_of_its_own(tmp_path, capfd):
+    (tmp_path / "a.avi").write_bytes(b"RIFF1234AVI junk")
+    with pytest.raises(limbal.FileError, match="a.avi: the video is damaged"):
+        limbal.template(tmp_path / "a.avi")
+    assert not capfd.readouterr().err

@@ -48,7 +48,7 @@ def measure(
     force: Force = False,
     as_json: AsJson = False,
 ) -> None:
-    """Measure eyes and their images' quality, or each frame of a video.
+    """Measure eyes and their quality, in images or videos.
 
     Example: limbal measure eyes/ --csv quality.csv --overlays overlays/
     """

@@ -101,10 +101,14 @@ def writing_video(path: Path, rate: float, note: str, force: bool) -> Iterator[C
 
 @contextmanager
 def _capturing(path: Path) -> Iterator[cv2.VideoCapture]:
-    """An absolute path is never taken for an address."""
+    """FFmpeg could take a name for an address or a pattern, and OpenCV takes only UTF-8, so it gets the open file."""
     os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")  # FFmpeg would print lines of its own.
-    name: Any = os.fsencode(path.absolute())  # OpenCV cannot take text that is not UTF-8.
-    video = cv2.VideoCapture(name, cv2.CAP_FFMPEG, [cv2.CAP_PROP_N_THREADS, 1])
+    with reading(path) as stream:
+        name = f"/dev/fd/{stream.fileno()}" if os.name == "posix" else str(path.absolute())
+        log: Any = getattr(cv2.utils, "logging", cv2)  # as OpenCV 5 and 4 have it
+        level = log.setLogLevel(0)  # So would OpenCV.
+        video = cv2.VideoCapture(name, cv2.CAP_FFMPEG, [cv2.CAP_PROP_N_THREADS, 1])
+        log.setLogLevel(level)
     try:
         if not video.isOpened():
             raise FileError(f"{path}: the video is damaged or cut off, or its codec is unknown")
