@@ -89,8 +89,10 @@ def tests(rng):
     """By set: crops with a peer's labels, in which 3 is hidden and does not count."""
     peer, ritnet, lamp = HDBIF(), RITnet(), []
     for entry in entries("lamp"):
-        _, pupil, iris = peer.segment(image := limbal.read_image(entry.path))
-        if pupil[2] > 0.5 * iris[2] and abs(limbal.measure(image).pupil_radius / pupil[2] - 1) < 0.1:  # or it failed
+        if (at := limbal.measure(image := limbal.read_image(entry.path))).pupil_ratio < 50:
+            continue
+        _, pupil, iris = peer.segment(image)
+        if abs(at.pupil_radius / pupil[2] - 1) < 0.1:  # or the peer has failed
             lamp.append(cropped(rng, image, discs(image.shape, pupil, iris), 0))
     images = [limbal.read_image(entry.path) for entry in entries("headset")[::16]]
     labelled = [(image, np.uint8([3, 0, 1, 2])[ritnet(image)]) for image in images]

@@ -1,6 +1,6 @@
 """Edits of real images across the stated ranges: are targets met, is the rest left alone, does the eye still match?
 
-python benchmarks/editing.py [--edits 360] [--sheets DIR]
+python benchmarks/editing.py [--edits 360]
 """
 
 import argparse
@@ -8,7 +8,6 @@ import resource
 import time
 from collections import defaultdict
 from itertools import cycle
-from pathlib import Path
 
 import cv2
 import numpy as np
@@ -59,7 +58,7 @@ def edit_one(rng, image, other, names):
         result = limbal.edit(image, **targets, explain=False)
     except limbal.LimbalError as error:
         print(f"  refused: {error}")
-        return {"met": False}, None
+        return {"met": False}
     seconds, end = time.perf_counter() - began, limbal.measure(result.image)
     row = {
         "met": all(abs(getattr(end, name) - value) < 1 for name, value in targets.items()),
@@ -71,9 +70,7 @@ def edit_one(rng, image, other, names):
         row["still match"] = matches(result.image, other)
     if all(name.startswith("pupil") for name in names):
         row |= pupil_checks(image, start, result)
-    return row, np.hstack(
-        [cv2.resize(each, (400, 400 * len(image) // image.shape[1])) for each in (image, result.image)]
-    )
+    return row
 
 
 def summarise(label, rows):
@@ -89,24 +86,19 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--edits", type=int, default=360)
     parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--sheets", type=Path, help="a folder for contact sheets, which show real eyes")
     options = parser.parse_args()
     rng, groups = np.random.default_rng(options.seed), defaultdict(list)
     for name in ALL_SETS:
-        eyes, pictures = [paths for paths in captures(name).values() if len(paths) > 1], []
+        eyes = [paths for paths in captures(name).values() if len(paths) > 1]
         for _, names in zip(range(options.edits // len(ALL_SETS)), cycle(KINDS)):
             pair = rng.choice(eyes[rng.integers(len(eyes))], 2, replace=False)
             try:
-                row, picture = edit_one(rng, *map(limbal.read_image, pair), names)
+                row = edit_one(rng, *map(limbal.read_image, pair), names)
             except limbal.NoIrisError as error:
                 print(f"  left out: {error}")
                 continue
             for label in (" + ".join(names), name, "all"):
                 groups[label].append(row)
-            pictures += [] if picture is None else [picture]
-        if options.sheets:
-            sheet = np.vstack([np.hstack(pictures[i : i + 2]) for i in range(0, min(12, len(pictures) - 1), 2)])
-            limbal.write_image(options.sheets / f"{name}.png", sheet, note="Edited by Limbal", force=True)
     for label in [*map(" + ".join, KINDS), *ALL_SETS, "all"]:
         summarise(label, groups[label])
     print(f"peak memory {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024:.0f} MB")

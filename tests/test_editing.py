@@ -123,11 +123,17 @@ def test_a_seed_is_edited_by_its_own_scene(eye):
 
 def test_what_an_edit_uncovers_is_marked(eye):
     start = limbal.measure(eye())
-    further = limbal.edit(eye(), iris_radius=0.8 * start.iris_radius)
-    assert (further.mask == 128).mean() == pytest.approx(1 - 0.8**2, abs=0.02) and further.mask[0, 0] == 128
     rows, _ = np.nonzero(limbal.edit(eye(), eyelid_opening=1.08 * start.eyelid_opening).mask == 128)
     assert len(rows) > 300 and np.quantile(np.abs(rows - start.iris_y), 0.1) > 0.35 * start.iris_radius
     assert (limbal.edit(eye(), sharpness=start.sharpness / 2).mask == 128).mean() < 1e-4
+
+
+@pytest.mark.parametrize("targets", [{"iris_radius": 80}, {"roll": 25}, {"gaze": 40, "roll": -10, "iris_radius": 90}])
+def test_the_face_fills_the_frame_with_nothing_from_beyond_it(eye, targets):
+    border = np.pad(np.zeros((440, 600), np.uint8), 20, constant_values=1)
+    result = limbal.edit(eye(), **targets, labels=border)
+    assert result.invented[result.classes == 0].mean() < 0.005
+    assert all(side.any() for side in (*result.labels[[0, -1]], *result.labels.T[[0, -1]]))
 
 
 @pytest.mark.parametrize("size", [(320, 240), (641, 479), (1440, 1080)])

@@ -106,11 +106,26 @@ def test_labels_come_out_as_the_kind_of_picture_that_went_in(marked, tmp_path, d
 def test_the_edit_command_writes_each_map(marked, tmp_path, limbal_command):
     maps = "--labels", marked / "mine.png", "--classes", tmp_path / "c.png", "--invented", tmp_path / "i.png"
     run = limbal_command(
-        "edit", marked / "eye.png", "--iris-radius", 90, "--noise", 3, *maps, "-o", tmp_path / "o.png", "--json"
+        "edit",
+        marked / "eye.png",
+        "--gaze",
+        20,
+        "--turn",
+        "eye",
+        "--noise",
+        3,
+        *maps,
+        "-o",
+        tmp_path / "o.png",
+        "--json",
     )
     assert run.records[0]["applied"]["noise"] == 3 and "Synthetic, by someone" in read_first(tmp_path / "o.png").note
     labels, classes, invented = (limbal.read_image(tmp_path / f"{name}.png") for name in ("o-labels", "c", "i"))
-    assert iou(labels == 2, classes == 2) > 0.9 and invented[0, 0] == 255 and not invented[classes == 3].any()
+    assert (
+        iou(labels == 2, classes == 2) > 0.9
+        and invented[classes == 1].max() == 255
+        and not invented[classes == 0].any()
+    )
 
 
 def test_a_transform_and_a_data_set_give_image_and_labels_together(marked):

@@ -1,6 +1,5 @@
 """The plane of the face, and how the lids move in it."""
 
-import math
 from dataclasses import replace
 
 import torch
@@ -15,7 +14,7 @@ PIVOT_DEPTH = 10.5  # from the limbus back to the centre of rotation
 FOLLOWING = 0.75  # the share of an upward or downward turn of the eye that the lids follow
 LID_WIDTH = 14.0  # a lid moves in proportion to its gap from the other, and fades to the sides over this distance
 LID_HEIGHT = 9.0  # and up the skin over this one
-CORE = 1.5  # iris radii, within which a photograph's face foreshortens truly
+CORE = 1.5  # iris radii, within which a photograph's face moves truly
 LEAST_SLOPE = 0.3  # and it is nowhere stretched by more than the inverse of this
 
 
@@ -53,18 +52,12 @@ def face_at_rest(scene: Scene, x: Tensor, y: Tensor) -> tuple[Tensor, Tensor]:
 
     Everything near a margin moves with it as one piece, so lashes keep their shape.
     """
-    if source := scene.source:
-        core = CORE * float(scene.anatomy.limbus_radius)
-        x = _filling(x, source.face, scene.camera.face, source.x / source.scale, source.width / source.scale, core)
-        y = _filling(
-            y,
-            source.face_vertical,
-            scene.camera.face_vertical,
-            source.y / source.scale,
-            source.height / source.scale,
-            core,
-        )
     x, y = face_plane(scene.state, scene.camera, x, y)
+    if source := scene.source:
+        taken = State(gaze=source.face, gaze_vertical=source.face_vertical)
+        edges, wanted = _sides(taken, source), _sides(scene.state, scene.camera)
+        core = CORE * float(scene.anatomy.limbus_radius)
+        x, y = (_filling(*axis, core) for axis in zip((x, y), edges, wanted, strict=True))
     if is_nought(scene.state.upper_lid) and is_nought(scene.state.lower_lid):
         return x, y
     upper, lower = curves(scene.anatomy.lids, x)
@@ -76,19 +69,23 @@ def face_at_rest(scene: Scene, x: Tensor, y: Tensor) -> tuple[Tensor, Tensor]:
     return x, y + shift * (1 - smoothstep(torch.maximum(upper - y, y - lower) / LID_HEIGHT - 0.2))
 
 
-def _filling(x: Tensor, before: Scalar, after: Scalar, middle: Scalar, size: Scalar, core: float) -> Tensor:
-    """A photograph has no more face to give as it foreshortens, so beyond the `core` it is stretched to fill the frame.
+@torch.no_grad()
+def _sides(state: State, camera: Camera) -> list[list[float]]:
+    """How far a frame reaches over the face: to the left and the right, and then up and down."""
+    x, y = torch.tensor([[0.0, camera.width - 1]]), torch.tensor([[0.0], [camera.height - 1]])
+    corners = face_plane(state, camera, (x - camera.x) / camera.scale, (y - camera.y) / camera.scale)
+    return [[max(-float(axis.min()), 1.0), max(float(axis.max()), 1.0)] for axis in corners]
 
-    `middle` is the eye's place along this axis, and `size` the frame's.
-    """
-    squeeze = math.cos(math.radians(before)) / math.cos(math.radians(after))
-    if squeeze < 1.001:
-        return x
-    edge = torch.where(x < 0, float(middle), float(size - middle)).clamp(min=1)
-    knee = (0.8 * edge).clamp(max=core) / squeeze
-    inner, inner_edge = (value / (1 + (value / knee) ** 6) ** (1 / 6) for value in (x, edge))
-    slope = ((0.99 * edge - squeeze * inner_edge) / (edge - inner_edge)).clamp(min=LEAST_SLOPE)
-    return torch.lerp(inner, x, slope / squeeze)
+
+def _filling(x: Tensor, edges: list[float], wanted: list[float], core: float) -> Tensor:
+    """A photograph has no more face than its `edges`, so beyond the `core` it is stretched as far as is `wanted`."""
+    for side, edge, reach in zip((-1, 1), edges, wanted, strict=True):
+        if reach > 1.001 * edge:
+            knee = min(0.8 * edge, core)
+            inner, inner_reach = (value / (1 + (value / knee) ** 6) ** (1 / 6) for value in (x, reach))
+            slope = max((edge - inner_reach) / (reach - inner_reach), LEAST_SLOPE)
+            x = torch.where(side * x > 0, torch.lerp(inner, x, slope), x)
+    return x
 
 
 def smoothstep(t: Tensor) -> Tensor:

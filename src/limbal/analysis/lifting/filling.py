@@ -97,9 +97,8 @@ def extend_frame(image: Array, top: int, bottom: int, left: int, right: int) -> 
     small = cv2.resize(image, None, fx=1 / unit, fy=1 / unit, interpolation=cv2.INTER_AREA)
     bare = cv2.medianBlur(cv2.morphologyEx(small, cv2.MORPH_CLOSE, np.ones((3, 3))), 5)
     borders = [math.ceil(side / unit) for side in (top, bottom, left, right)]
-    greys, known = (np.pad(part, np.reshape(borders, (2, 2))) for part in (bare, np.ones_like(bare)))
     place = np.array([[1, 0, borders[2] * unit - left], [0, 1, borders[0] * unit - top]]) / unit
-    far = push_pull_inpaint(greys, known)
+    far = blur(np.pad(bare, np.reshape(borders, (2, 2)), "edge"), 3)
     frame = cv2.warpAffine(far, place, shape[::-1], None, cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP, cv2.BORDER_REPLICATE)
 
     grain = image - cv2.blur(image, (5, 5))
