@@ -8,6 +8,7 @@ and on the headset against RITnet, between the lids. Crops are centred near the 
 
 import argparse
 import zipfile
+from contextlib import suppress
 
 import cv2
 import numpy as np
@@ -91,9 +92,10 @@ def tests(rng):
     for entry in entries("lamp"):
         if (at := limbal.measure(image := limbal.read_image(entry.path))).pupil_ratio < 50:
             continue
-        _, pupil, iris = peer.segment(image)
-        if abs(at.pupil_radius / pupil[2] - 1) < 0.1:  # or the peer has failed
-            lamp.append(cropped(rng, image, discs(image.shape, pupil, iris), 0))
+        with suppress(ValueError):  # Where the peer fails, it raises that or is far off.
+            _, pupil, iris = peer.segment(image)
+            if abs(at.pupil_radius / pupil[2] - 1) < 0.1:
+                lamp.append(cropped(rng, image, discs(image.shape, pupil, iris), 0))
     images = [limbal.read_image(entry.path) for entry in entries("headset")[::16]]
     labelled = [(image, np.uint8([3, 0, 1, 2])[ritnet(image)]) for image in images]
     return {"lamp": lamp, "headset": [cropped(rng, *pair, 0) for pair in labelled if (pair[1] == 2).any()]}

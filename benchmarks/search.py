@@ -23,6 +23,7 @@ from limbal.recognition.gallery_file import Label
 from limbal.recognition.hamming import FEW_PAIRS, search
 from limbal.recognition.matchers import default_matcher, likeliest
 from limbal.recognition.recogniser import Recogniser
+from limbal.recognition.searching import BLOCK
 from limbal.recognition.templates import Template
 
 
@@ -62,12 +63,21 @@ def rows(real, count, random):
         yield label, random.bytes(32), features
 
 
-def exhaustive(gallery, probe):
-    """The identity of the nearest template, by one call of the matcher over all of them on one thread."""
-    matcher = gallery.recogniser.matcher
-    with gallery.file.snapshot(matcher.shape, matcher.dtype) as enrolled:
-        distances, _ = matcher.distances(probe.features, enrolled.features)
-        return enrolled.label(distances.argmin())[:2]
+def lost_by_the_cascade(random):
+    """Of the headset's mated pairs that would match in a gallery of a million, those that a block's early passes drop.
+
+    The other references are mirror images of the same codes, which come as near to a probe as real strangers do.
+    """
+    matcher, made = default_matcher(), encoded([((entry.subject, entry.eye), entry) for entry in entries("headset")])
+    codes = np.stack([likeliest(template.features, matcher) for _, template in made])
+    mirrored = (np.roll(codes[..., ::-1], 5 * turn, axis=2) for turn in range(BLOCK // len(codes)))
+    block, lost = np.concatenate([codes, *mirrored])[:BLOCK], []
+    for index in random.choice(len(made), 100, replace=False):
+        label, probe = made[index]
+        mates = [i for i, (other, _) in enumerate(made) if other.row()[:2] == label.row()[:2] and i != index]
+        alone, among = matcher.distances(probe.features, codes[mates])[0], matcher.distances(probe.features, block)[0]
+        lost += list((among[mates] >= matcher.threshold(10**6))[alone < matcher.threshold(10**6)])
+    return f"{sum(lost)} of {len(lost):,}"
 
 
 def timed(function):
@@ -111,7 +121,6 @@ def measure(path, real, probes, threads):
         "search_cpu_s": np.median(cpus),
         "peak_memory_before_gb": before,
         "peak_memory_gb": peak,
-        "same_top_hit_as_exhaustive": np.mean([hit == exhaustive(gallery, probe) for hit, (_, probe) in pairs]),
         "top_hit_is_the_mate": np.mean([hit == label.row()[:2] for hit, (label, _) in pairs]),
     }
 
@@ -120,11 +129,12 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--templates", type=int, default=1_000_000)
     parser.add_argument("--eyes", type=int, default=1000, help="the most real eyes to enrol")
-    parser.add_argument("--probes", type=int, default=100, help="each is searched for twice")
+    parser.add_argument("--probes", type=int, default=100, help="that are timed")
     parser.add_argument("--threads", type=int, default=cpu_count())
     options = parser.parse_args()
     random = np.random.default_rng(0)
     real, probes = real_templates(min(options.eyes, options.templates), options.probes, random)
+    print("mates lost by the cascade:", lost_by_the_cascade(random))
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "large.gallery")
         Gallery(path, Recogniser(), create=True).file.add(rows(real, options.templates, random))
