@@ -68,7 +68,7 @@ def test_a_turn_needs_nothing_from_beyond_the_frame(editor, gaze, turn):
 
 
 def test_a_soft_image_can_be_made_softer(eye):
-    image = cv2.GaussianBlur(eye(1), (0, 0), 1.5)
+    image = cv2.GaussianBlur(eye(1), (0, 0), 1.6)
     start = limbal.measure(image).sharpness
     assert start < 4 and limbal.edit(image, sharpness=0.75 * start).measured.sharpness == pytest.approx(
         0.75 * start, rel=0.09

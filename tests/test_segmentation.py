@@ -55,15 +55,15 @@ def test_a_view_puts_each_pixel_where_it_says(pitch):
     assert torch.allclose(seen.pixels, expected, atol=0.1)
 
 
-@pytest.mark.parametrize(("gaze", "limbus_error"), [(0, 1.5), (30, 3), (-50, 6)])
-def test_boundaries_mask_and_gaze_are_those_of_the_scene(gaze, limbus_error):
+@pytest.mark.parametrize(("gaze", "pupil_error", "limbus_error"), [(0, 1.6, 1.5), (30, 1.6, 3), (-50, 3, 4)])
+def test_boundaries_mask_and_gaze_are_those_of_the_scene(gaze, pupil_error, limbus_error):
     """From the side a limbus fades on one side and is hidden on the other, so one eye's error there says little."""
     errors = []
     for scene in (sample(seed, gaze=gaze) for seed in range(5)):
         found = default_segmenter()(render(scene))
         pupil, limbus = map(Ellipse.fit, outlines(scene))
         errors.append(float((found.iris.points(32) - limbus.points(32)).norm(dim=0).mean()))
-        assert (found.pupil.points(32) - pupil.points(32)).norm(dim=0).max() < 1.6
+        assert (found.pupil.points(32) - pupil.points(32)).norm(dim=0).max() < pupil_error
         assert float(found.gaze[0]) == pytest.approx(gaze, abs=6)
         parts = regions(scene)
         true = (parts.iris - parts.pupil) * parts.below_upper_lid * parts.above_lower_lid

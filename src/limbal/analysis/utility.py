@@ -11,7 +11,7 @@ from limbal.analysis.shapes import headings
 from limbal.analysis.strips import between
 from limbal.eye.layer import look_up
 
-COSTS = 0.56, 0.037, 0.15, 18.0  # of each of `faults`, fitted by benchmarks/quality.py
+COSTS = 0.48, 0.035, 0.19, 20.0  # of each of `faults`, fitted by benchmarks/quality.py
 SURE, UNSURE = 0.97, 0.92  # confidences, beyond which more or less of it tells nothing
 USUAL_DEFOCUS = 3.0  # for a pupil whose edge is hidden
 
