@@ -135,3 +135,16 @@ def test_what_only_looks_like_an_eye_has_no_iris(make):
 def test_an_image_too_blurred_to_match_fails_on_quality(eye):
     assert limbal.measure(eye()).quality.passed
     assert "score" in limbal.measure(cv2.GaussianBlur(eye(), (0, 0), 6)).quality.failures
+
+
+def test_doubtful_boundaries_in_a_very_blurred_image_are_refused(eye):
+    found, blurred = limbal.examine(eye(1)).found, cv2.GaussianBlur(eye(1), (0, 0), 12)
+    with pytest.raises(limbal.NoIrisError, match="too blurred"):
+        limbal.examine(blurred, replace(found, confidence=0.85))
+    assert limbal.examine(eye(1), replace(found, confidence=0.85))
+
+
+def test_saturated_iris_gives_no_bits(eye):
+    strip, matcher = limbal.examine(eye(1)).strip, limbal.matcher_named("learned")
+    strip.pixels[:, :256] = 1
+    assert not matcher.encode(strip)[1, 4:124].any() and matcher.encode(strip)[1, 132:].any()

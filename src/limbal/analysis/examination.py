@@ -15,6 +15,7 @@ from limbal.analysis.resampling import to_tensor
 from limbal.analysis.segmentation import Segmentation
 from limbal.analysis.segmenter import Segmenter, SegmenterLike, default_segmenter
 from limbal.analysis.strips import ANGLES, ROWS, Strip, unwrap
+from limbal.analysis.utility import defocus
 from limbal.errors import LimbalError, NoIrisError
 
 WIDEST_GAZE = 68  # degrees; just past the widest that the segmenter learned
@@ -22,6 +23,7 @@ WIDEST_GAZE = 68  # degrees; just past the widest that the segmenter learned
 LEAST_VISIBLE = 0.12  # of the strip
 LEAST_TEXTURE = 0.12 / 255
 LEAST_SIGNAL_TO_NOISE = 1.3
+DOUBTFUL, BLURRIEST = 0.9, 7.5  # confidence and defocus, past both of which a ring of glints can pass for an iris
 
 
 @dataclass(frozen=True)
@@ -81,6 +83,8 @@ def examine_found(image: Tensor, found: Segmentation) -> Examination:
         angle = max(angle, angle_by_pupil(found.pupil))
     if angle > WIDEST_GAZE:
         raise NoIrisError.because(f"the eye is turned about {angle:.0f}°, and the limit is {WIDEST_GAZE}°")
+    if found.confidence < DOUBTFUL and (defocus(image, found) or 0) > BLURRIEST:
+        raise NoIrisError.because("the image is too blurred for its boundaries to be made out")
     original, image = image, destriped(image, found)
     strip = unwrap(image, found)
     if (visible := float(strip.mask.mean())) < LEAST_VISIBLE:

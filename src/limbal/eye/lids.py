@@ -7,7 +7,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from limbal.eye import optics
-from limbal.eye.scene import Camera, Scalar, Scene, State, is_nought
+from limbal.eye.scene import Camera, Scalar, Scene, State, as_tensor, is_nought
 
 PIVOT_DEPTH = 10.5  # from the limbus back to the centre of rotation
 # Chosen by eye, on edits of real images:
@@ -66,7 +66,20 @@ def face_at_rest(scene: Scene, x: Tensor, y: Tensor) -> tuple[Tensor, Tensor]:
     rise, drop = scene.state.upper_lid * share, scene.state.lower_lid * share
     upper, lower = upper - rise, lower + drop
     shift = torch.lerp(rise, -drop, smoothstep((y - upper) / (lower - upper).clamp(min=1.0)))
-    return x, y + shift * (1 - smoothstep(torch.maximum(upper - y, y - lower) / LID_HEIGHT - 0.2))
+    y = y + shift * _following_lid(torch.maximum(upper - y, y - lower))
+    if source:  # Closing lids draw skin in from the top and the bottom.
+        closing = (
+            -torch.stack([as_tensor(scene.state.upper_lid), as_tensor(scene.state.lower_lid)]).detach().clamp(max=0)
+        )
+        room = torch.tensor(edges[1]) - scene.anatomy.lids[:, 0].abs()  # With little, only lashes would be stretched.
+        drawn = closing * _following_lid(room + closing) * smoothstep(room / 2 - 1.2)
+        y = _filling(y, edges[1], (torch.tensor(edges[1]) + drawn).tolist(), core)
+    return x, y
+
+
+def _following_lid(distance: Tensor) -> Tensor:
+    """The share of a lid's move that skin makes at this distance from its margin."""
+    return 1 - smoothstep(distance / LID_HEIGHT - 0.2)
 
 
 @torch.no_grad()

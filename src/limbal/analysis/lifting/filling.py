@@ -98,7 +98,7 @@ def extend_frame(image: Array, top: int, bottom: int, left: int, right: int) -> 
     bare = cv2.medianBlur(cv2.morphologyEx(small, cv2.MORPH_CLOSE, np.ones((3, 3))), 5)
     borders = [math.ceil(side / unit) for side in (top, bottom, left, right)]
     place = np.array([[1, 0, borders[2] * unit - left], [0, 1, borders[0] * unit - top]]) / unit
-    far = blur(np.pad(bare, np.reshape(borders, (2, 2)), "edge"), 3)
+    far = blur(np.pad(bare, np.reshape(borders, (2, 2)), "edge"), 6)
     frame = cv2.warpAffine(far, place, shape[::-1], None, cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP, cv2.BORDER_REPLICATE)
 
     grain = image - cv2.blur(image, (5, 5))
