@@ -165,3 +165,13 @@ def test_labels_of_another_shape_or_kind_are_refused(editor):
     for labels in (np.zeros((10, 10), int), np.zeros((480, 640))):
         with pytest.raises(limbal.LimbalError, match=r"expected labels as integers in the image's shape \(480, 640\)"):
             editor.edit(pupil_ratio=50, labels=labels)
+
+
+def test_a_lid_that_was_clear_of_the_iris_drags_no_sclera_over_it():
+    scene = limbal.sample(1)
+    wide = limbal.render(replace(scene, state=replace(scene.state, lower_lid=4.0)))
+    editor = limbal.Editor(wide)
+    result = editor.edit(eyelid_opening=0.8 * editor.measured.eyelid_opening)
+    at, row = editor.measured, round(editor.measured.iris_y + 0.7 * editor.measured.iris_radius)
+    strip = np.s_[row - 5 : row + 5, round(at.iris_x) - 30 : round(at.iris_x) + 30]
+    assert np.abs(result.image[strip] - editor.image[strip].astype(float)).mean() < 6

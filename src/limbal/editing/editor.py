@@ -38,6 +38,7 @@ from limbal.io.images import as_saved
 from limbal.io.label_maps import checked_labels
 
 LARGEST_EDIT = 20_000_000  # pixels
+CLEAR_LID = 0.3  # millimetres from the iris, past which a closing lid would drag unlifted sclera over it
 
 Source = Eye | int | Decoder
 
@@ -66,7 +67,7 @@ class Editor(Origin):
             )
         if gate and (isinstance(source, int | np.integer) or (decoder and decoder.seeded)):
             check_quality(self.original, self.start.found)
-        self._lifted: dict[Turn, SceneDecoder] | None = None if decoder else {}
+        self._lifted: dict[tuple[bool, bool], SceneDecoder] | None = None if decoder else {}
         self.decoder = decoder or self._turning(turn)
 
     @with_targets()
@@ -95,7 +96,10 @@ class Editor(Origin):
         )
         if isinstance(solver, str) and solver not in SOLVERS:
             raise LimbalError(f"expected the solver {' or '.join(SOLVERS)}, got {solver!r}")
-        decoder, settings = self._set(self.decoder if turn is None else self._turning(turn), asked, pattern_seed)
+        decoder = self.decoder if turn is None else self._turning(turn)
+        if "eyelid_opening" in asked and isinstance(decoder, SceneDecoder) and decoder.cover.min() < -CLEAR_LID:
+            decoder = self._lift(decoder.moves_camera, whole_eye=True) if self._lifted else decoder
+        decoder, settings = self._set(decoder, asked, pattern_seed)
         is_scene = isinstance(decoder, SceneDecoder)
         if labels is not None and not is_scene:
             raise LimbalError("labels can follow an edit of a photograph or of the eye model, but not of this decoder")
@@ -150,11 +154,13 @@ class Editor(Origin):
                 if isinstance(self.decoder, SceneDecoder)
                 else self.decoder
             )
-        if turn not in self._lifted:
-            self._lifted[turn] = SceneDecoder(
-                lift(self.original, self.start.found, whole_eye=turn == "eye"), turn == "camera"
-            )
-        return self._lifted[turn]
+        return self._lift(turn == "camera", whole_eye=turn == "eye")
+
+    def _lift(self, moves_camera: bool, whole_eye: bool) -> SceneDecoder:
+        assert self._lifted is not None
+        if (key := (moves_camera, whole_eye)) not in self._lifted:
+            self._lifted[key] = SceneDecoder(lift(self.original, self.start.found, whole_eye=whole_eye), moves_camera)
+        return self._lifted[key]
 
     def _changes(self, decoder: SceneDecoder, settings: Mapping[str, float]) -> dict[str, float]:
         """A gaze counts from the scene's true one if it was sampled, and else from the measured one."""
