@@ -143,7 +143,7 @@ class Editor(Origin):
         def carry(latent: torch.Tensor) -> Segmentation:
             return carried_segmentation(found, decoder.origin, decoder.scene_at(latent))
 
-        refine = focus and partial(focused, decoder, found, focus)
+        refine = partial(focused, decoder, found, focus) if focus else None
         return replace(problem, carry=carry if self.is_marked else None, refine=refine)
 
     def _turning(self, turn: Turn) -> Decoder:
