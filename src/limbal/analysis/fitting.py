@@ -61,9 +61,8 @@ def _edge(disc: Tensor, unhidden: Tensor) -> tuple[Tensor, Tensor]:
     x, y = centre.view(2, 1, 1) + rays[..., None] * (steps[: CROP_SIZE // 2] + 0.5)
     along = look_up(disc, x, y, "bilinear")
     edge = centre[:, None] + rays * (1.1 * along - 0.05).clamp(0, 1).sum(1)
-    return edge, (1 - HIDDEN_WEIGHT) * look_up(unhidden, edge[0, :, None], edge[1, :, None], "bilinear")[
-        :, 0
-    ] + HIDDEN_WEIGHT
+    seen = look_up(unhidden, edge[0, :, None], edge[1, :, None], "bilinear")[:, 0]
+    return edge, (1 - HIDDEN_WEIGHT) * seen + HIDDEN_WEIGHT
 
 
 def _dice(disc: Tensor, ellipse: Ellipse) -> float:

@@ -127,9 +127,8 @@ class Segmenter:
             return False
         logits, _ = run_network(self._quick, crop.pixels[None, None])
         below, above = logits[0, Channel.BELOW_UPPER_LID : Channel.LASH, :, 60:100].sigmoid()
-        return bool(
-            (below * above).mean() < NARROW and torch.maximum(below, above).mean() > 0.5
-        )  # No face has neither.
+        shows_lids = torch.maximum(below, above).mean() > 0.5
+        return bool(shows_lids and (below * above).mean() < NARROW)
 
     def opening(self, image: Tensor, found: Segmentation) -> Layer:
         """The probability that each point round an eye lies between its lids, out to its corners."""

@@ -82,11 +82,10 @@ def follow(segmenter: Segmenter, pictures: Sequence[Picture]) -> list[Frame]:
             frames.append(_frame(pictures[len(frames)], images[len(frames)], eyes))
         if not followed:
             frames.append(_searched(segmenter, pictures[len(frames)], ahead[0], places))
-        if frames[-1].eyes and not places:
-            places = [Circle.round(eye.found) for eye in frames[-1].eyes]
+        is_first, places = not places, [Circle.round(eye.found) for eye in frames[-1].eyes] or places
+        if is_first and places:
             for index, (frame, image) in enumerate(zip(frames[:-1], images, strict=False)):
                 frames[index] = replace(frame, blink=True, error=None) if _is_shut(segmenter, image, places) else frame
-        places = [Circle.round(eye.found) for eye in frames[-1].eyes] or places
     return frames
 
 

@@ -174,13 +174,14 @@ def _places(eyes: int) -> Sequence[str | None]:
 
 
 def _row(record: Mapping[str, Any], width: int) -> str:
+    from limbal.analysis.measurement import QUALITY_COLUMNS
+
     cells = "".join(f"{'-':>8}" if record[name] is None else f"{record[name]:z8.1f}" for name in HEADINGS)
     name, verdict = printable(record["path"]), "not measured" if record["error"] else ""
     if record.get("frame") is not None:
         name, verdict = f"{name} {record['frame']}", "blink" if record["blink"] else verdict
     elif not verdict:
-        columns = {name: f"iso_{name}" if f"iso_{name}" in record else name for name in record["failures"]}
-        values = {name: record.get(column, record["quality_score"]) for name, column in columns.items()}
+        values = {name: record[QUALITY_COLUMNS[name]] for name in record["failures"]}
         failures = (f"{name} {'not measured' if value is None else f'{value:.1f}'}" for name, value in values.items())
         verdict = "pass" if record["passed"] else f"fail: {', '.join(failures)}"
     place = f"  (the eye at {record['place']})" if record["place"] else ""

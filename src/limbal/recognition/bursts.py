@@ -65,13 +65,13 @@ def voted(code: np.ndarray, others: Sequence[tuple[np.ndarray, float]]) -> np.nd
 
     Each sector of another slips to where it agrees most. Disputed bits are masked, and those that one shows are kept.
     """
-    own = _signs(code)
+    own, slips = _signs(code), np.arange(-SLIP, SLIP + 1)
     votes = LEAD * own
     for other, rotation in others:
-        shifts = round(rotation / STEP) + np.arange(-SLIP, SLIP + 1)
-        slipped = np.stack([np.roll(_signs(other), shift, axis=1) for shift in shifts])
+        signs, shifts = _signs(other), round(rotation / STEP) + slips
+        slipped = np.stack([np.roll(signs, shift, axis=1) for shift in shifts])
         agreement = (slipped * own).reshape(len(shifts), -1, SECTORS, CODE_ANGLES // SECTORS).sum((1, 3))
-        chosen = (agreement - np.abs(np.arange(-SLIP, SLIP + 1))[:, None]).argmax(0).repeat(CODE_ANGLES // SECTORS)
+        chosen = (agreement - np.abs(slips)[:, None]).argmax(0).repeat(CODE_ANGLES // SECTORS)
         votes += slipped[chosen, :, np.arange(CODE_ANGLES)].T
     return packed(votes > 0, np.abs(votes) >= 1)
 

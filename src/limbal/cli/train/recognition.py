@@ -43,9 +43,8 @@ def segmenter(
         start = start or generation("segmenter", str(settings.get("start")))
         recipe = FineTuningRecipe(data, steps or 1000, batch_size, seed, start)
     else:
-        designs = ["small" if "0.maps.bias" in tensors or "0.small.maps.bias" in tensors else "medium"] + [
-            "large"
-        ] * large
+        is_small = "0.maps.bias" in tensors or "0.small.maps.bias" in tensors
+        designs = ["small" if is_small else "medium", *["large"] * large]
         recipe = SegmenterRecipe(steps or 20_000, batch_size, seed, designs, start)
     with derived_from([data, start]):
         run(recipe, output, device, bfloat16, force)
